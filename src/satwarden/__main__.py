@@ -1,0 +1,3 @@
+from satwarden.cli import main
+
+main()

@@ -1,0 +1,23 @@
+"""The command line. Each command has a file, and imports its work inside the function so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from satwarden.errors import SatwardenError, VerificationError
+
+app = typer.Typer(
+    help="Find spacecraft faults in telemetry, name their cause, and keep a signed record.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def main() -> None:
+    try:
+        app(prog_name="satwarden")
+    except SatwardenError as error:
+        typer.echo(f"satwarden: {error}", err=True)
+        sys.exit(1 if isinstance(error, VerificationError) else 2)

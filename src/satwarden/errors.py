@@ -1,0 +1,25 @@
+"""Errors for the user. Each message names the file, the cause and the remedy."""
+
+
+class SatwardenError(Exception):
+    """Base of every error that a user can put right."""
+
+
+class InputError(SatwardenError):
+    """Telemetry, commands or labels cannot be read or used."""
+
+
+class MissionError(SatwardenError):
+    """The mission file holds a mistake."""
+
+
+class ModelError(SatwardenError):
+    """A model is damaged, or was fitted to other channels."""
+
+
+class RunError(SatwardenError):
+    """A run folder cannot be created, opened or continued."""
+
+
+class VerificationError(SatwardenError):
+    """A record does not verify or replay."""

@@ -1,0 +1,139 @@
+"""The mission file: components, their dependencies, context channels, limits and policy."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from os import PathLike
+from pathlib import Path
+from typing import Self
+
+import yaml
+from pydantic import ConfigDict, Field, PositiveFloat, ValidationError, model_validator
+
+from satwarden.errors import MissionError
+from satwarden.incident import Value
+from satwarden.policy import Policy
+
+MAX_FILE_BYTES = 8_000_000
+
+
+class Component(Value):
+    subsystem: str | None = None
+    channels: tuple[str, ...] = ()
+
+
+class Dependency(Value):
+    """A fault in `source` can disturb `target`."""
+
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
+    source: str = Field(alias="from")
+    target: str = Field(alias="to")
+    type: str = "generic"
+
+
+class ChannelNotes(Value):
+    unit: str | None = None
+    limits: tuple[float | None, float | None] = (None, None)  # hard limits, low and high, in the channel's unit
+
+    @model_validator(mode="after")
+    def _limits_are_ordered(self) -> Self:
+        low, high = self.limits
+        if low is not None and high is not None and low >= high:
+            raise ValueError("write limits as [low, high]")
+        return self
+
+
+class Detection(Value):
+    false_alarms_per_day: PositiveFloat = 0.1  # a ceiling for the whole spacecraft
+    standing_after_s: PositiveFloat = 86_400  # a shift that holds steady this long becomes a standing change
+
+
+class Mission(Value):
+    name: str = "satellite"
+    components: dict[str, Component] = Field(default_factory=dict)
+    dependencies: tuple[Dependency, ...] = ()
+    context: tuple[str, ...] = ()  # explain other channels and never alarm
+    channels: dict[str, ChannelNotes] = Field(default_factory=dict)
+    detection: Detection = Detection()
+    policy: Policy = Policy()
+
+    @model_validator(mode="after")
+    def _names_agree(self) -> Self:
+        for dependency in self.dependencies:
+            for name in (dependency.source, dependency.target):
+                if name not in self.components:
+                    raise ValueError(f"a dependency names {name!r}, which is no component{hint(name, self.components)}")
+        owned = Counter(channel for part in self.components.values() for channel in part.channels)
+        if twice := [channel for channel, owners in owned.items() if owners > 1]:
+            raise ValueError(f"channel {twice[0]!r} is listed twice under components; give it to one")
+        return self
+
+    @property
+    def owners(self) -> dict[str, str]:
+        """The component of each channel that has one."""
+        return {channel: name for name, part in self.components.items() for channel in part.channels}
+
+    def covering(self, channels: Sequence[str]) -> Mission:
+        """This mission, with a component of its own for each channel that has none."""
+        components, owners = dict(self.components), self.owners
+        for channel in channels:
+            if channel not in owners:
+                namesake = components.get(channel, Component())
+                components[channel] = namesake.model_copy(update={"channels": (*namesake.channels, channel)})
+        return self.model_copy(update={"components": components})
+
+
+MissionInput = Mission | str | PathLike[str] | None
+
+
+def hint(name: str, known: Iterable[str]) -> str:
+    close = get_close_matches(name, list(known), n=1)
+    return f"; did you mean {close[0]!r}?" if close else ""
+
+
+def read_mission(source: MissionInput) -> Mission:
+    if source is None or isinstance(source, Mission):
+        return source or Mission()
+    path = Path(source)
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise MissionError(f"{path}: a mission file may hold {MAX_FILE_BYTES:,} bytes. Is this the right file?")
+        return Mission.model_validate(yaml.load(path.read_bytes(), _StrictLoader) or {})
+    except OSError as error:
+        raise MissionError(f"{path}: {error.strerror}. Check the path of the mission file.") from error
+    except yaml.YAMLError as error:
+        raise MissionError(f"{path}: not valid YAML. Correct this and try again: {error}") from error
+    except ValidationError as error:
+        raise MissionError(f"{path}: correct the mission file.\n{_mistakes(error)}") from error
+
+
+def _mistakes(error: ValidationError) -> str:
+    lines = []
+    for mistake in error.errors()[:10]:
+        place = ".".join(map(str, mistake["loc"])) or "the file"
+        cause = "no such key; check its spelling" if mistake["type"] == "extra_forbidden" else mistake["msg"]
+        lines.append(f"  {place}: {cause.removeprefix('Value error, ')}")
+    return "\n".join(lines)
+
+
+class _StrictLoader(yaml.BaseLoader):
+    """Leaves every scalar as text for the schema to type, so a mode named ON or a satellite named 007 stays as written.
+
+    It also refuses a repeated key, whose first value YAML would drop unseen.
+    """
+
+    def construct_scalar(self, node: yaml.ScalarNode) -> str | None:  # type: ignore[override]
+        blank = node.style is None and node.value in ("", "~", "null")
+        return None if blank else super().construct_scalar(node)
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"{key.value!r} is given twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        # A key with no value is left to its default.
+        return {key: value for key, value in super().construct_mapping(node, deep).items() if value is not None}

@@ -1,0 +1,47 @@
+"""Typed values as bytes: one safetensors file, in which all but the arrays is JSON. Nothing is pickled."""
+
+import json
+from functools import cache
+from typing import Annotated, Any, TypeVar
+
+import numpy as np
+import safetensors.numpy
+from pydantic import PlainSerializer, PlainValidator, SerializationInfo, TypeAdapter, ValidationInfo
+
+T = TypeVar("T")
+_DESCRIPTION = "description"
+
+
+def _stow(array: Any, info: SerializationInfo) -> str:
+    arrays: Any = info.context
+    name = str(len(arrays))
+    arrays[name] = np.array(array, order="C")
+    return name
+
+
+def _fetch(value: Any, info: ValidationInfo) -> Any:
+    arrays: Any = info.context
+    return arrays[value] if isinstance(value, str) else value
+
+
+# A NumPy or JAX array in a dataclass, an Equinox module or a Pydantic model. It unpacks as a NumPy array.
+Array = Annotated[Any, PlainSerializer(_stow), PlainValidator(_fetch)]
+
+_adapter = cache(TypeAdapter)
+
+
+def pack(value: Any) -> bytes:
+    """The same value always gives the same bytes, so they can be named by their hash."""
+    arrays: dict[str, np.ndarray] = {}
+    description = _adapter(type(value)).dump_json(value, context=arrays)
+    return safetensors.numpy.save(arrays | {_DESCRIPTION: np.frombuffer(description, np.uint8)})
+
+
+def describe(packed: bytes) -> dict[str, Any]:
+    """The JSON part alone, to read a format version before trusting the rest to fit."""
+    return json.loads(safetensors.numpy.load(packed)[_DESCRIPTION].tobytes())
+
+
+def unpack(packed: bytes, kind: type[T]) -> T:
+    arrays = safetensors.numpy.load(packed)
+    return _adapter(kind).validate_json(arrays.pop(_DESCRIPTION).tobytes(), context=arrays)

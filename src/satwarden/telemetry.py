@@ -1,0 +1,83 @@
+"""Telemetry, commands and labels, in the one form that every reader ends in."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import polars as pl
+
+TIME = "time"
+CLOCK = pl.Datetime("us", "UTC")
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def moment(time_us: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=int(time_us))
+
+
+def microseconds(time: datetime) -> int:
+    return (time - _EPOCH) // timedelta(microseconds=1)
+
+
+@dataclass(frozen=True)
+class Telemetry:
+    """A stretch of one satellite's telemetry.
+
+    `frame` starts with a strictly increasing `time` column of type `CLOCK`. Every other column is a channel:
+    Float64 for a measurement, String for a text state. Null means not sampled, so each channel keeps its own cadence.
+    """
+
+    frame: pl.DataFrame
+    units: Mapping[str, str] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return self.frame.height
+
+    def __getitem__(self, rows: slice) -> Telemetry:
+        return replace(self, frame=self.frame[rows])
+
+    @property
+    def channels(self) -> list[str]:
+        return self.frame.columns[1:]
+
+    @property
+    def time_us(self) -> np.ndarray:
+        return self.frame[TIME].to_physical().to_numpy()
+
+    def intervals_s(self, channel: str) -> np.ndarray:
+        """Seconds between the channel's own samples."""
+        return np.diff(self.time_us[self.frame[channel].is_not_null().to_numpy()]) / 1e6
+
+    def cadence_s(self, channel: str) -> float | None:
+        intervals = self.intervals_s(channel)
+        return float(np.median(intervals)) if len(intervals) else None
+
+
+@dataclass(frozen=True)
+class Commands:
+    """A command log: `time` (`CLOCK`, sorted) and `command` (String). Empty means that none were sent."""
+
+    frame: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema={TIME: CLOCK, "command": pl.String}))
+
+    @property
+    def time_us(self) -> np.ndarray:
+        return self.frame[TIME].to_physical().to_numpy()
+
+    def between(self, after_us: int, until_us: int) -> Commands:
+        first, last = np.searchsorted(self.time_us, [after_us, until_us], side="right")
+        return Commands(self.frame[int(first) : int(last)])
+
+
+@dataclass(frozen=True)
+class Label:
+    """An interval known to be faulty, with its cause where that is known too."""
+
+    start: datetime
+    end: datetime
+    component: str | None = None
+    kind: str | None = None
+    fault: str | None = None
+    channel: str | None = None
