@@ -23,10 +23,43 @@ class Cause(Value):
     probability: float
 
 
+class EvidencePath(Value):
+    """How the leading cause reaches some of the symptoms."""
+
+    components: tuple[str, ...]  # from the cause to the owner of the channels; one name when they are the same
+    types: tuple[str, ...] = ()  # of the dependency at each step; empty when the path is implausible
+    channels: tuple[tuple[str, float], ...]  # each with its part of all the evidence, 0 to 1, the largest first
+    plausible: bool = True  # False: the mission's graph has no way from the cause to these channels
+
+    @property
+    def share(self) -> float:
+        return sum(part for _, part in self.channels)
+
+
 class Diagnosis(Value):
-    causes: tuple[Cause, ...] = ()  # the likeliest first
+    causes: tuple[Cause, ...] = ()  # the likeliest first; the least likely are left out
     unknown: float = 1.0
+    subsystems: tuple[tuple[str, float], ...] = ()  # the posterior summed over each subsystem, the likeliest first
+    conformal_set: tuple[str, ...] = ()  # components, among which the true one lies at the rate `coverage`
+    coverage: float = 0.0
+    entropy: float = 0.0  # of the posterior, in nats: the sum of the next two
+    aleatoric: float = 0.0  # the symptoms fit several causes
+    epistemic: float = 0.0  # the network's samples disagree
+    unfamiliar: bool = False  # unlike the faults that the network learned from
+    paths: tuple[EvidencePath, ...] = ()  # the weightiest first
+    summary: str = ""  # the diagnosis and its evidence in plain words
     calibrated: bool = False
+    temperature: float = 1.0
+    sampled: bool = False  # by full Monte Carlo sampling, not by the one-pass network
+    key: int = 0  # the random key of those samples
+
+    @property
+    def components(self) -> dict[str, float]:
+        """The probability of each component, its sensors included, the likeliest first."""
+        mass: dict[str, float] = {}
+        for cause in self.causes:
+            mass[cause.component] = mass.get(cause.component, 0.0) + cause.probability
+        return dict(sorted(mass.items(), key=lambda item: -item[1]))
 
 
 class Action(Value):
