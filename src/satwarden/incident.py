@@ -65,6 +65,10 @@ class Diagnosis(Value):
 class Action(Value):
     action: ActionName
     target: str | None = None
+    # "unattended" is recommended and also passes the planner's gates for acting alone.
+    status: Literal["unattended", "recommended", "withheld"] = "recommended"
+    gates: tuple[str, ...] = ()  # those that withheld it or, if it is recommended, that keep it from running unattended
+    channels: tuple[str, ...] = ()  # the evidence behind a recommendation
     rationale: str
 
 

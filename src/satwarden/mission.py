@@ -71,6 +71,24 @@ class Mission(Value):
             raise ValueError(f"channel {twice[0]!r} is listed twice under components; give it to one")
         return self
 
+    @model_validator(mode="after")
+    def _policy_names_exist(self) -> Self:
+        subsystems = {part.subsystem for part in self.components.values() if part.subsystem}
+        for procedure in self.policy.procedures:
+            for names, known, kind in (
+                ([procedure.target], {*self.components, *subsystems}, "component or subsystem"),
+                ([procedure.spare, *procedure.unattended], self.components, "component"),
+                (procedure.forbidden, self.context, "context channel"),
+                (procedure.expect, {*self.owners, *self.context, *self.channels}, "channel of this file"),
+            ):
+                for name in names:
+                    if name is not None and name not in known:
+                        raise ValueError(f"policy: {procedure} names {name!r}, which is no {kind}{hint(name, known)}")
+            for cause in procedure.unattended:
+                if not procedure.covers(cause, self.components[cause].subsystem):
+                    raise ValueError(f"policy: {procedure} cannot run unattended for {cause!r}, which is outside it")
+        return self
+
     @property
     def owners(self) -> dict[str, str]:
         """The component of each channel that has one."""

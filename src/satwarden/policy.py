@@ -1,12 +1,107 @@
 """The `policy` section of the mission file: how severe an incident is, and what may be done about it."""
 
-from pydantic import PositiveFloat
+from collections import Counter
+from collections.abc import Mapping
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from satwarden.incident import Severity, Value
 
+Share = Annotated[float, Field(ge=0, le=1)]
+Intervention = Literal["reconfigure_redundancy", "isolate_subsystem", "safe_mode"]  # the least drastic first
+
+
+class Procedure(Value):
+    """One thing that may be done to the spacecraft."""
+
+    action: Intervention
+    target: str | None = None  # a component or a subsystem; safe mode has none
+    spare: str | None = None  # the component that takes over from the target
+    commands: tuple[str, ...] = ()  # with none, it is advice that cannot be sent
+    forbidden: dict[str, tuple[float | str, ...]] = Field(default_factory=dict)  # values of context channels
+    unattended: tuple[str, ...] = ()  # the components for whose faults it may run without approval
+    faults: tuple[str, ...] = ()  # narrows `unattended` to these fault types
+    critical: bool = False  # needs two approvers, as safe mode always does
+    settle_s: PositiveFloat = 1800  # how long it takes to show its effect
+    expect: dict[str, tuple[float | None, float | None]] = Field(default_factory=dict)  # ranges that mean it helped
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if (self.action == "safe_mode") != (self.target is None):
+            raise ValueError("safe_mode takes no target, and the other actions need one")
+        if (self.action == "reconfigure_redundancy") != (self.spare is not None):
+            raise ValueError("reconfigure_redundancy needs a spare, and the other actions take none")
+        if self.spare is not None and self.spare == self.target:
+            raise ValueError("a unit cannot be its own spare")
+        if self.unattended and not self.commands:
+            raise ValueError("list the commands of a procedure that may run unattended")
+        if any(low is not None and high is not None and low > high for low, high in self.expect.values()):
+            raise ValueError("write each range under expect as [low, high]")
+        return self
+
+    def __str__(self) -> str:
+        return f"{self.action} of {self.target}" if self.target else self.action
+
+    @property
+    def approvals_needed(self) -> int:
+        return 2 if self.critical or self.action == "safe_mode" else 1
+
+    def covers(self, component: str, subsystem: str | None) -> bool:
+        return self.target is None or self.target in (component, subsystem)
+
+    def is_forbidden(self, context: Mapping[str, float | str]) -> bool:
+        """A mode that is not known might be a forbidden one, so it forbids too."""
+        for channel, modes in self.forbidden.items():
+            now = _mode(context.get(channel, "nan"))
+            if now == "nan" or now in map(_mode, modes):
+                return True
+        return False
+
+
+def _mode(value: float | str) -> str:
+    """One spelling for 1, 1.0 and "1", and for SLEW and slew."""
+    try:
+        return repr(float(value) + 0.0)
+    except ValueError:
+        return str(value).casefold()
+
+
+class Gates(Value):
+    """What must hold before a procedure is recommended or runs unattended."""
+
+    confidence: Share = 0.9  # the least probability of the leading cause
+    entropy: NonNegativeFloat = 0.6  # the most entropy of the posterior, in nats
+    epistemic: NonNegativeFloat = 0.1  # the most of that entropy that may come from the model's own doubt
+    explained: Share = 0.8  # the least part of the evidence that lies on declared paths from the cause
+    regime_confidence: Share = 0.5  # the least, before the onset
+    dwell_s: NonNegativeFloat = 600  # how long an incident must have lasted
+    critical_dwell_s: NonNegativeFloat = 900  # how long it must have been critical, for safe mode
+    data_age_s: PositiveFloat = 300  # the oldest data, by the ground's clock, on which to act alone
+    cooldown_s: NonNegativeFloat = 21_600  # the wait after any procedure before one may run unattended
+
 
 class Policy(Value):
+    warning_score: PositiveFloat = 1.0  # below this an incident is only watched
     critical_score: PositiveFloat = 5.0
+    procedures: tuple[Procedure, ...] = ()  # whatever is not listed is denied
+    gates: Gates = Gates()
+    approvers: dict[str, str] = Field(default_factory=dict)  # each person's public key
+    approval_expiry_s: PositiveFloat = 1800
+    review_share: Share = 0.1  # of unattended decisions, drawn at random
 
-    def severity(self, score: float) -> Severity:
-        return "critical" if score >= self.critical_score else "warning"
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.warning_score > self.critical_score:
+            raise ValueError("warning_score must not be above critical_score")
+        if twice := [name for name, count in Counter(map(str, self.procedures)).items() if count > 1]:
+            raise ValueError(f"{twice[0]} is listed twice under procedures; keep one")
+        if len(set(self.approvers.values())) < len(self.approvers):
+            raise ValueError("two approvers share a key; give each person their own")
+        return self
+
+    def severity(self, score: float, breached: bool = False) -> Severity:
+        return "critical" if breached or score >= self.critical_score else "warning"
+
+    def procedure(self, action: str, target: str | None) -> Procedure | None:
+        return next((each for each in self.procedures if (each.action, each.target) == (action, target)), None)
