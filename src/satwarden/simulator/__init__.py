@@ -1,0 +1,32 @@
+"""A small, seeded spacecraft in low Earth orbit, with faults that spread through its physics.
+
+    healthy = simulate(hours=24)                      # a Flight: .telemetry, .commands, .labels, .save(folder)
+    faulty = simulate(hours=6, seed=1, faults=[Fault("bearing_friction", "wheel_1", start_s=7200, size=0.5)])
+    mission()                                         # its components, dependencies and hard limits
+
+    fleet = Simulator(satellites=100)                 # piece by piece, in closed loop
+    fleet.inject(Fault("bias", "bus_voltage", start_s=600), satellite=3)
+    flights = fleet.advance(3600)                     # a Flight for each satellite
+    rescued = fleet.branch()
+    rescued.send("ENTER_SAFE_MODE", satellite=3)
+
+The seed sets the schedule and the noise, so flights with different seeds are other days of the same spacecraft.
+"""
+
+from satwarden.simulator.faults import COMPONENT_FAULTS, SENSOR_FAULTS, Fault
+from satwarden.simulator.flight import Flight, Simulator, simulate
+from satwarden.simulator.operations import COMMANDS, ORBIT_S
+from satwarden.simulator.spacecraft import SENSORS, mission
+
+__all__ = [
+    "COMMANDS",
+    "COMPONENT_FAULTS",
+    "ORBIT_S",
+    "SENSORS",
+    "SENSOR_FAULTS",
+    "Fault",
+    "Flight",
+    "Simulator",
+    "mission",
+    "simulate",
+]

@@ -1,0 +1,225 @@
+"""Flies satellites forward in time, and reads their sensors."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from satwarden.errors import InputError
+from satwarden.simulator.faults import Fault
+from satwarden.simulator.operations import COMMANDS, MODES, ORBIT_S, Switches, obey, orbits_flown, schedule
+from satwarden.simulator.physics import DISTURBANCES, Piece, true_values
+from satwarden.simulator.spacecraft import SENSORS
+from satwarden.telemetry import CLOCK, TIME, Commands, Label, Telemetry, microseconds
+
+START = datetime(2030, 1, 1, tzinfo=UTC)
+_BLOCK_FRAMES = 65_536  # over all satellites; bounds the working memory
+_SETTLING_STEP_S = 30.0
+_CSV_TIME = "%Y-%m-%dT%H:%M:%S%.fZ"
+
+
+@dataclass(frozen=True)
+class Flight:
+    """One satellite's record of a piece of time. The labels are the injected faults, cut to that piece."""
+
+    telemetry: Telemetry
+    commands: Commands
+    labels: list[Label]
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Writes telemetry.csv, commands.csv and, if anything was injected, labels.csv."""
+        tables = {"telemetry": self.telemetry.frame, "commands": self.commands.frame}
+        if self.labels:
+            tables["labels"] = pl.DataFrame([asdict(label) for label in self.labels])
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        for name, table in tables.items():
+            table.write_csv(Path(folder, f"{name}.csv"), datetime_format=_CSV_TIME)
+
+
+class Simulator:
+    """Satellites of one design. A satellite's flight depends on neither the fleet's size nor how time is cut up.
+
+    `ageing` multiplies the natural rate of wear. `sensor_drift` is each sensor's typical drift, in swings a year.
+    """
+
+    def __init__(
+        self,
+        satellites: int = 1,
+        seed: int = 0,
+        cadence_s: float = 10.0,
+        start: datetime = START,
+        ageing: float = 0.0,
+        sensor_drift: float = 0.0,
+    ) -> None:
+        if satellites < 1 or not cadence_s >= 1e-6:
+            raise InputError("The simulator needs at least one satellite, and a cadence of a microsecond or more.")
+        self.seed, self.cadence_s, self.start = seed, cadence_s, start.astimezone(UTC)
+        self.ageing, self.sensor_drift = ageing, sensor_drift
+        self._craft = [_Craft(number, seed) for number in range(satellites)]
+        self._memory: dict[str, np.ndarray] = {}
+        self._frames = 0
+        self._elapsed_s = 0.0
+        # Three unrecorded orbits bring temperatures and charge to their usual cycle.
+        settling_s = np.arange(-3 * ORBIT_S, 0, _SETTLING_STEP_S)
+        self._flown_s = settling_s[0]
+        self._fly(settling_s, _SETTLING_STEP_S)
+
+    @property
+    def elapsed_s(self) -> float:
+        return self._elapsed_s
+
+    def inject(self, fault: Fault, satellite: int = 0) -> None:
+        self._craft[satellite].faults.append(fault)
+
+    def send(self, command: str, satellite: int = 0) -> None:
+        """The command runs at the next frame."""
+        if command not in COMMANDS:
+            raise InputError(f"The simulated spacecraft has no command {command!r}. It knows {', '.join(COMMANDS)}.")
+        self._craft[satellite].uplinked.append(command)
+
+    def branch(self) -> Simulator:
+        """An independent copy, which meets the same schedule and the same noise."""
+        return copy.deepcopy(self)
+
+    def advance(self, duration_s: float) -> list[Flight]:
+        """The next piece of each satellite's flight."""
+        end = math.ceil(round((self._elapsed_s + duration_s) / self.cadence_s, 6))
+        if end <= self._frames:
+            raise InputError(f"No frame falls in the next {duration_s} s. Advance by {self.cadence_s} s or more.")
+        time_s = np.arange(self._frames, end) * self.cadence_s
+        self._frames, self._elapsed_s = end, self._elapsed_s + duration_s
+        steps = max(_BLOCK_FRAMES // len(self._craft), 256)
+        blocks = [self._fly(time_s[at : at + steps], self.cadence_s) for at in range(0, len(time_s), steps)]
+        return [self._flight(craft, time_s, parts) for craft, *parts in zip(self._craft, *blocks, strict=True)]
+
+    def _fly(self, time_s: np.ndarray, step_s: float) -> list[_Record]:
+        steered = [craft.steer(self._flown_s, time_s) for craft in self._craft]
+        self._flown_s = time_s[-1]
+        noise = np.stack([craft.draw_noise(len(time_s)) for craft in self._craft], axis=1)
+        piece = Piece(
+            step_s=step_s,
+            orbits=orbits_flown(time_s, np.arange(len(self._craft))[:, None]),
+            switches=Switches(*np.stack([switches for switches, _ in steered], axis=1)),
+            disturbances=noise[len(SENSORS) :],
+            build=np.array([[craft.build] for craft in self._craft]),
+            age_s=self.ageing * time_s,
+            fault=partial(self._strength, time_s),
+            memory=self._memory,
+        )
+        values, sunlit = true_values(piece), piece.sunlit
+        truth = np.stack([values[name] for name in SENSORS], axis=1)
+        return [
+            _Record(
+                craft.read(truth[n], noise[: len(SENSORS), n], time_s, self.sensor_drift),
+                steered[n][0][0],
+                sunlit[n],
+                steered[n][1],
+            )
+            for n, craft in enumerate(self._craft)
+        ]
+
+    def _strength(self, time_s: np.ndarray, kind: str, component: str) -> np.ndarray | float:
+        struck = [
+            (craft.number, fault)
+            for craft in self._craft
+            for fault in craft.faults
+            if (fault.type, fault.target) == (kind, component)
+        ]
+        if not struck:
+            return 0.0
+        strength = np.zeros((len(self._craft), len(time_s)))
+        for number, fault in struck:
+            strength[number] += fault.strength(time_s)
+        return np.minimum(strength, 1)
+
+    def _flight(self, craft: _Craft, time_s: np.ndarray, parts: list[_Record]) -> Flight:
+        readings = np.concatenate([part.readings for part in parts], axis=1)
+        columns = {
+            TIME: self._clock(time_s),
+            "mode": pl.Series(MODES).gather(np.concatenate([part.mode for part in parts])),
+            "sunlit": np.concatenate([part.sunlit for part in parts]).astype(float),
+        }
+        frame = pl.DataFrame(columns | dict(zip(SENSORS, readings, strict=True)))
+        executed = [entry for part in parts for entry in part.executed]
+        log = {
+            TIME: self._clock(np.array([when_s for when_s, _ in executed])),
+            "command": pl.Series([command for _, command in executed], dtype=pl.String),
+        }
+        labels = [self._label(fault, time_s) for fault in craft.faults if fault.active(time_s).any()]
+        units = {name: sensor.unit for name, sensor in SENSORS.items()}
+        return Flight(Telemetry(frame, units), Commands(pl.DataFrame(log)), labels)
+
+    def _clock(self, time_s: np.ndarray) -> pl.Series:
+        return pl.Series(microseconds(self.start) + np.rint(time_s * 1e6).astype(np.int64)).cast(CLOCK)
+
+    def _label(self, fault: Fault, time_s: np.ndarray) -> Label:
+        start, end = (self.start + timedelta(seconds=at_s) for at_s in time_s[fault.active(time_s)][[0, -1]].tolist())
+        if fault.in_sensor:
+            return Label(start, end, SENSORS[fault.target].component, "sensor", fault.type, fault.target)
+        return Label(start, end, fault.target, "component", fault.type)
+
+
+def simulate(
+    hours: float, seed: int = 0, faults: Iterable[Fault] = (), cadence_s: float = 10.0, start: datetime = START
+) -> Flight:
+    """One satellite's flight, in one piece."""
+    simulator = Simulator(seed=seed, cadence_s=cadence_s, start=start)
+    for fault in faults:
+        simulator.inject(fault)
+    return simulator.advance(hours * 3600)[0]
+
+
+@dataclass(frozen=True)
+class _Record:
+    readings: np.ndarray  # (sensor, time)
+    mode: np.ndarray
+    sunlit: np.ndarray
+    executed: list[tuple[float, str]]
+
+
+class _Craft:
+    """What belongs to one satellite alone: its switches, its faults and its sensors' errors."""
+
+    _noise, _resolution, _swing = np.array([(s.noise, s.resolution, s.swing) for s in SENSORS.values()]).T[:, :, None]
+
+    def __init__(self, number: int, seed: int) -> None:
+        self.number, self.seed = number, seed
+        factory = np.random.default_rng(number)  # the hardware is the same under every seed
+        self.build = factory.uniform(-1, 1)
+        self.drift_a_second = self._swing * factory.normal(size=self._swing.shape) / (365.25 * 86_400)
+        self.random = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(number,)))
+        self.switches = Switches()
+        self.faults: list[Fault] = []
+        self.uplinked: list[str] = []
+        self.stuck_at: dict[Fault, float] = {}
+
+    def steer(self, after_s: float, time_s: np.ndarray) -> tuple[np.ndarray, list[tuple[float, str]]]:
+        due = schedule(self.seed, self.number, after_s, time_s[-1]) + [(time_s[0], name) for name in self.uplinked]
+        switches, executed = obey(self.switches, due, time_s)
+        self.switches, self.uplinked = Switches(*switches[:, -1].tolist()), []
+        return switches, executed
+
+    def draw_noise(self, frames: int) -> np.ndarray:
+        """Drawn frame by frame, so that the numbers are the same however time is cut."""
+        return self.random.standard_normal((frames, len(SENSORS) + DISTURBANCES)).T
+
+    def read(self, truth: np.ndarray, noise: np.ndarray, time_s: np.ndarray, drift: float) -> np.ndarray:
+        readings = truth + self._noise * noise + drift * self.drift_a_second * time_s
+        for fault in self.faults:
+            if fault.in_sensor and (active := fault.active(time_s)).any():
+                row = list(SENSORS).index(fault.target)
+                if fault.type == "stuck":
+                    readings[row, active] = self.stuck_at.setdefault(fault, readings[row, active][0])
+                else:
+                    readings[row] = fault.misread(readings[row], noise[row], time_s)
+        # Dividing by a whole number gives 0.3, where multiplying by 0.1 gives 0.30000000000000004. Adding 0 drops -0.
+        return np.rint(readings / self._resolution) / np.rint(1 / self._resolution) + 0.0
