@@ -146,7 +146,7 @@ def _heat(piece: Piece) -> None:
 def _power(piece: Piece) -> None:
     values, mode = piece.values, piece.switches.mode
     loads_a = sum(values[f"{unit}_current"] for unit in ("radio", "payload", "computer", "heater"))
-    bus_a = 0.25 + loads_a + sum(values[f"{wheel}_power"] for wheel in WHEELS) / _BUS_V
+    bus_a = 0.25 + loads_a + np.sum([values[f"{wheel}_power"] for wheel in WHEELS], axis=0) / _BUS_V
     sag = piece.fault("regulator_sag", "power_bus")
     values["bus_voltage"] = _BUS_V + 0.2 - 0.15 * bus_a - sag * (1.2 + 0.4 * bus_a)
     values["bus_current"] = bus_a * _BUS_V / values["bus_voltage"]
