@@ -27,7 +27,7 @@ def _fetch(value: Any, info: ValidationInfo) -> Any:
 # A NumPy or JAX array in a dataclass, an Equinox module or a Pydantic model. It unpacks as a NumPy array.
 Array = Annotated[Any, PlainSerializer(_stow), PlainValidator(_fetch)]
 
-_adapter = cache(TypeAdapter)
+_adapter: Any = cache(TypeAdapter)
 
 
 def pack(value: Any) -> bytes:
