@@ -1,0 +1,118 @@
+"""The append-only log in SQLite. Appending needs no key; signing is a step of its own."""
+
+from __future__ import annotations
+
+import json
+import sqlite3
+import time
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from satwarden.audit import merkle
+from satwarden.audit.checkpoint import Checkpoint
+from satwarden.audit.records import Entry, R, Record, disclose, enclose
+from satwarden.errors import RunError
+
+FORMAT = 1
+SCHEMA = (
+    "CREATE TABLE records (position INTEGER PRIMARY KEY, kind TEXT, satellite TEXT, body TEXT, peak BLOB)",
+    "CREATE INDEX records_by_kind ON records (kind, satellite)",
+    "CREATE TABLE checkpoints (size INTEGER PRIMARY KEY, body TEXT)",
+)
+
+
+class Log:
+    """One connection, which holds SQLite's own lock until it closes: shared for a reader, sole for a writer."""
+
+    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
+        self.connection, self.path = connection, path
+        self.frontier = merkle.Frontier()  # of a log that has records, `scan` gives it
+        self.tree = merkle.Tree(lambda index: merkle.leaf_hash(self.body(index).encode()), self._peak)
+
+    @staticmethod
+    def connect(path: Path, *, write: bool, create: bool = False, wait_s: float = 0.0) -> Log:
+        # A reader asks to write too, so that SQLite can undo a commit that a crash cut short.
+        address = f"{path.resolve().as_uri()}?mode={'rwc' if create else 'rw'}"
+        log = Log(sqlite3.connect(address, uri=True, timeout=0.1, isolation_level=None, check_same_thread=False), path)
+        try:
+            log._lock(write, time.monotonic() + wait_s)
+        except BaseException:
+            log.close()
+            raise
+        return log
+
+    def close(self) -> None:
+        self.connection.close()
+
+    def lay_out(self) -> None:
+        for statement in (*SCHEMA, f"PRAGMA user_version = {FORMAT}"):
+            self._write(statement)
+
+    def append(self, record: Record, satellite: str | None = None, **file_changes: Any) -> int:
+        position, body = self.frontier.size, enclose(record, satellite, datetime.now(UTC), file_changes)
+        row = (position, record.kind, satellite, body.decode(), self.frontier.add(merkle.leaf_hash(body)))
+        self._write("INSERT INTO records VALUES (?, ?, ?, ?, ?)", row)
+        return position
+
+    def sign(self, key: Ed25519PrivateKey) -> Checkpoint:
+        last, size = self.checkpoint(), self.frontier.size
+        if last and last.size == size:
+            return last
+        root, previous_size = self.frontier.root.hex(), last.size if last else 0
+        checkpoint = Checkpoint.sign(key, size=size, root=root, previous_size=previous_size, signed=datetime.now(UTC))
+        self._write("INSERT INTO checkpoints VALUES (?, ?)", (size, checkpoint.to_json()))
+        return checkpoint
+
+    def checkpoint(self) -> Checkpoint | None:
+        row = self.connection.execute("SELECT body FROM checkpoints ORDER BY size DESC LIMIT 1").fetchone()
+        return Checkpoint.model_validate_json(row[0]) if row else None
+
+    def entries(self, *kinds: type[R], satellite: str | None = None) -> Iterator[Entry[R]]:
+        """The records of these kinds, oldest first."""
+        types = {kind.kind: kind for kind in kinds}
+        where = f"kind IN ({', '.join('?' * len(types))}) AND (? IS NULL OR satellite = ?)"
+        query = (
+            f"SELECT position, kind, body FROM records WHERE position IN (SELECT position FROM records WHERE {where})"
+        )
+        for position, kind, body in self.connection.execute(f"{query} ORDER BY position", (*types, *[satellite] * 2)):
+            yield disclose(position, json.loads(body), types[kind])
+
+    def mentioning(self, text: str) -> list[int]:
+        """The records, of any kind, in which some value is this text."""
+        quoted = json.dumps(text, ensure_ascii=False)
+        return [
+            row[0] for row in self.connection.execute("SELECT position FROM records WHERE instr(body, ?)", [quoted])
+        ]
+
+    def body(self, position: int) -> str:
+        return self.connection.execute("SELECT body FROM records WHERE position = ?", [position]).fetchone()[0]
+
+    def _peak(self, position: int) -> bytes:
+        return self.connection.execute("SELECT peak FROM records WHERE position = ?", [position]).fetchone()[0]
+
+    def _write(self, statement: str, values: tuple = ()) -> None:
+        if not self.connection.in_transaction:
+            self.connection.execute("BEGIN")
+        self.connection.execute(statement, values)
+
+    def _lock(self, write: bool, deadline: float) -> None:
+        while True:  # short waits, because a wait inside SQLite does not hear Ctrl-C
+            try:
+                self.connection.execute("PRAGMA synchronous = FULL")
+                self.connection.execute("BEGIN EXCLUSIVE" if write else "BEGIN")
+                version = self.connection.execute("PRAGMA user_version").fetchone()[0]
+                break
+            except sqlite3.OperationalError as error:
+                self.connection.rollback()
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                    raise
+                if time.monotonic() >= deadline:
+                    raise RunError(f"{self.path}: another process is using it. Try again when that ends.") from error
+        if version > FORMAT:
+            raise RunError(f"{self.path}: written in format {version}, by a later release. Upgrade satwarden.")
+        if write:  # only now, or two waiting writers would each keep a shared lock against the other
+            self.connection.execute("PRAGMA locking_mode = EXCLUSIVE")
