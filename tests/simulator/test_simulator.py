@@ -6,7 +6,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from satwarden import SatwardenError
-from satwarden.simulator import COMPONENT_FAULTS, SENSOR_FAULTS, SENSORS, Fault, Simulator, mission, simulate
+from satwarden.simulator import COMMANDS, COMPONENT_FAULTS, SENSOR_FAULTS, SENSORS, Fault, Simulator, mission, simulate
 
 HOUR = 3600
 
@@ -38,6 +38,11 @@ def test_healthy_satellites_keep_their_limits_and_visit_every_routine_mode():
 
 def test_the_mission_covers_every_channel(healthy):
     assert {*mission().owners, *mission().context} == set(healthy.telemetry.channels)
+
+
+def test_the_spacecraft_knows_every_command_in_its_policy():
+    listed = {command for procedure in mission().policy.procedures for command in procedure.commands}
+    assert {"ENTER_SAFE_MODE", "SPARE_FOR_WHEEL_1", "ISOLATE_RADIO"} <= listed <= set(COMMANDS)
 
 
 @pytest.mark.parametrize("cadence_s", [0.5, 10, 97])

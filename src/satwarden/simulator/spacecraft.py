@@ -93,5 +93,20 @@ def mission(name: str = "simulated") -> Mission:
             "dependencies": links,
             "context": ["mode", "sunlit"],
             "channels": channels,
+            "policy": {"procedures": _procedures()},
         }
     )
+
+
+def _procedures() -> list[object]:
+    """What may be done. None is allowed to run unattended."""
+    swap = {
+        "action": "reconfigure_redundancy",
+        "spare": "wheel_spare",
+        "forbidden": {"mode": ["SLEW"]},
+    }
+    return [
+        *(swap | {"target": wheel, "commands": [f"SPARE_FOR_{wheel.upper()}"]} for wheel in AXIS_WHEELS),
+        *({"action": "isolate_subsystem", "target": load, "commands": [f"ISOLATE_{load.upper()}"]} for load in LOADS),
+        {"action": "safe_mode", "commands": ["ENTER_SAFE_MODE"]},
+    ]
