@@ -1,0 +1,52 @@
+// Draws the figures that charts.py writes. It needs Plotly, and knows nothing of the page around it.
+const plots = (() => {
+  const SETTINGS = { responsive: true, displayModeBar: false, showTips: false, doubleClick: "reset" };
+  const MOVES = { ArrowLeft: [-0.2, 1], ArrowRight: [0.2, 1], "+": [0, 0.5], "=": [0, 0.5], "-": [0, 2] };
+
+  const bytes = (base64) =>
+    Uint8Array.fromBase64?.(base64) ?? Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
+
+  // Plotly would show a number in the viewer's zone, but takes text as it stands, so times go in as UTC text.
+  const utc = (ms) => new Date(ms).toISOString().slice(0, -1);
+
+  function array({ kind, data }) {
+    const values = new (kind === "f4" ? Float32Array : Float64Array)(bytes(data).buffer);
+    return kind === "time" ? Array.from(values, (us) => utc(us / 1000)) : values;
+  }
+
+  // Puts the arrays, and the present theme's colours, where the figure refers to them.
+  function resolved(value, arrays, theme) {
+    if (typeof value === "string") {
+      return value.replace(/^var\((--\w+)\)$/, (whole, name) => theme.getPropertyValue(name).trim() || whole);
+    }
+    if (value === null || typeof value !== "object") return value;
+    if ("array" in value) return arrays[value.array];
+    const within = (part) => resolved(part, arrays, theme);
+    if (Array.isArray(value)) return value.map(within);
+    return Object.fromEntries(Object.entries(value).map(([key, part]) => [key, within(part)]));
+  }
+
+  function steer(element, event, whole) {
+    const move = MOVES[event.key];
+    if ((!move && event.key !== "0") || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    if (!move) return Plotly.relayout(element, { "xaxis.range": [...whole] });
+    const isTime = element.layout.xaxis.type === "date";
+    const read = (end) => (isTime ? Date.parse(`${end.replace(" ", "T")}${end.length > 10 ? "" : "T00:00"}Z`) : end);
+    const [from, to] = element.layout.xaxis.range.map(read);
+    const middle = (from + to) / 2 + move[0] * (to - from);
+    const ends = [-1, 1].map((side) => middle + (side * move[1] * (to - from)) / 2);
+    return Plotly.relayout(element, { "xaxis.range": isTime ? ends.map(utc) : ends });
+  }
+
+  // Drawing again, with new data or in a new theme, keeps the viewer's zoom.
+  function draw(element, { figure, arrays }) {
+    const { data, layout } = resolved(figure, arrays.map(array), getComputedStyle(element));
+    const whole = figure.layout.xaxis.range;
+    element.onkeydown = (event) => steer(element, event, whole);
+    layout.xaxis.range = element.layout?.xaxis.range ?? layout.xaxis.range;
+    return Plotly.react(element, data, layout, SETTINGS);
+  }
+
+  return { bytes, draw };
+})();

@@ -1,0 +1,233 @@
+"""What the report keeps of a run as it streams past. Its size does not grow with the run's length."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from satwarden.incident import Incident
+from satwarden.packing import Array
+from satwarden.report.regimes import Regimes
+from satwarden.report.sketch import Events, Series, Sketch, Tally
+from satwarden.telemetry import Commands, Telemetry, microseconds
+
+if TYPE_CHECKING:
+    from satwarden.engine import Output
+    from satwarden.model import Model
+
+CLOSE_UPS = 20  # the incidents with the highest scores are shown in detail
+PLOTTED_CHANNELS = 5  # of each
+_FOLLOWED_CHANNELS = 16  # an incident's ranking changes as it grows
+_LEAD_FRAMES, _TAIL_FRAMES = 600, 200
+_CLOSE_UP_BUCKETS = 768
+_MOST_EVENTS = 1000
+_MOST_STATES = 12  # a channel with more values is a measurement
+_MOST_STATE_CHANNELS = 32
+NEVER_US = 2**62
+
+
+@dataclass
+class Frames:
+    """The columns of a trace that are drawn, at full resolution."""
+
+    time_us: Array
+    evidence: Array  # (frames, 1): the strongest of any channel
+    measured: Array  # (frames, channels), as are the next two
+    expected: Array
+    spread: Array
+
+    def rows(self, after_us: int, until_us: int) -> slice:
+        return slice(*np.searchsorted(self.time_us, [after_us, until_us], side="right"))
+
+    def sketch_evidence(self, sketch: Sketch, rows: slice = slice(None)) -> None:
+        evidence = self.evidence[rows]
+        sketch.add(self.time_us[rows], evidence, np.zeros_like(evidence), np.ones_like(evidence))
+
+    def sketch_channels(self, sketch: Sketch, rows: slice = slice(None), columns: slice = slice(None)) -> None:
+        sketch.add(self.time_us[rows], *(array[rows, columns] for array in (self.measured, self.expected, self.spread)))
+
+    def latest(self, later: Frames, frames: int) -> Frames:
+        pairs = zip(vars(self).values(), vars(later).values(), strict=True)
+        return Frames(*(np.concatenate([old, new[-frames:]], dtype=new.dtype)[-frames:] for old, new in pairs))
+
+
+@dataclass
+class CloseUp:
+    """The stretch of telemetry around one incident."""
+
+    after_us: int
+    score: float = 0.0
+    cleared_us: int | None = None
+    until_us: int = NEVER_US  # set once the frames after the clearing have been seen
+    filled_us: int | None = None
+    evidence: Sketch = field(default_factory=lambda: Sketch(_CLOSE_UP_BUCKETS))
+    channels: dict[str, Sketch] = field(default_factory=dict)
+    commands: Events = field(default_factory=Events)
+    states: dict[str, Events] = field(default_factory=dict)
+
+
+@dataclass
+class Breach:
+    samples: int
+    first_us: int
+    last_us: int
+
+
+@dataclass(init=False)
+class Digest:
+    """Give `add` each chunk in time order. `packing.pack` stores a digest, and the unpacked one carries on."""
+
+    channels: tuple[str, ...]
+    context: tuple[str, ...]
+    limits: dict[str, tuple[float | None, float | None]]
+    samples: dict[str, int]  # of every channel in the telemetry, judged or not
+    frames: Tally
+    breaching: Tally
+    breaches: dict[str, Breach]
+    commanding: Tally | None  # None until a command log is given
+    commands: Events  # the latest, as in `states`
+    states: dict[str, Events | None]  # None for a channel that proved to be no state
+    regimes: Regimes
+    evidence: Sketch
+    overview: Sketch
+    recent: Frames  # an incident's onset lies before the chunk in which it is raised
+    close_ups: dict[str, CloseUp]
+
+    def __init__(self, model: Model) -> None:
+        mission, width = model.mission, len(model.channels)
+        self.channels, self.context = tuple(model.channels), mission.context
+        self.limits = {name: notes.limits for name, notes in mission.channels.items() if notes.limits != (None, None)}
+        self.samples, self.breaches, self.states, self.close_ups = {}, {}, {}, {}
+        self.frames, self.breaching, self.commanding, self.commands = Tally(600), Tally(600), None, Events()
+        self.regimes, self.evidence = Regimes(), Sketch(1500)
+        self.overview = Sketch(int(np.clip(16_000 // max(width, 1), 64, 2000)))
+        self.recent = Frames(np.empty(0, np.int64), np.empty((0, 1)), *np.empty((3, 0, width)))
+
+    @property
+    def span_us(self) -> tuple[int, int]:
+        return (int(self.frames.first_us[0]), int(self.frames.last_us[-1])) if self.frames.total else (0, 0)
+
+    def add(self, telemetry: Telemetry, commands: Commands | None, output: Output) -> None:
+        trace = output.trace
+        if len(telemetry):
+            self._note_commands(commands, telemetry.time_us)
+            self._note_states(telemetry)
+            self._check_limits(telemetry)
+            self.frames.add(telemetry.time_us)
+            for name, missing in zip(telemetry.channels, telemetry.frame.null_count().row(0)[1:], strict=True):
+                self.samples[name] = self.samples.get(name, 0) + len(telemetry) - missing
+        strongest = np.fmax.reduce(trace.evidence, axis=1, keepdims=True, initial=np.nan)
+        frames = Frames(trace.time_us, strongest, trace.measured, trace.expected, trace.spread)
+        frames.sketch_evidence(self.evidence)
+        frames.sketch_channels(self.overview)
+        self.regimes.add(trace, self.known_states)
+        self._follow(output.changes, frames)
+        self._forget(frames)
+
+    @property
+    def sampled(self) -> list[str]:
+        """The model's channels that this telemetry holds."""
+        return [name for name in self.channels if self.samples.get(name)]
+
+    @property
+    def known_states(self) -> dict[str, Events]:
+        return {name: changes for name, changes in self.states.items() if changes}
+
+    def series(self, channel: str, close_up: CloseUp) -> Series:
+        """A channel around an incident, with the overview's coarser samples for any time before it was followed."""
+        near = close_up.channels.get(channel, Sketch(0)).series()
+        begins_us = near.time_us[0] - 1 if len(near.time_us) else close_up.until_us
+        return self.overview.series(self.channels.index(channel)).between(close_up.after_us, begins_us).then(near)
+
+    def _note_commands(self, commands: Commands | None, time_us: np.ndarray) -> None:
+        if commands is not None:
+            due = commands.between(self.span_us[1] if self.frames.total else time_us[0] - 1, time_us[-1])
+            self.commanding = self.commanding or Tally(600)
+            self.commanding.add(due.time_us)
+            self.commands = self.commands.then(Events(due.time_us, tuple(due.frame["command"].fill_null(""))))
+
+    def _note_states(self, telemetry: Telemetry) -> None:
+        texts = [name for name, kind in telemetry.frame.schema.items() if kind == pl.String]
+        present = [name for name in dict.fromkeys([*texts, *self.context]) if name in telemetry.frame]
+        for name in present[:_MOST_STATE_CHANNELS]:
+            if (before := self.states.get(name, Events())) is not None:
+                self.states[name] = _with_changes(before, telemetry.frame[name], telemetry.time_us)
+
+    def _check_limits(self, telemetry: Telemetry) -> None:
+        time_us, schema = telemetry.time_us, telemetry.frame.schema
+        any_outside = np.zeros(len(time_us), bool)
+        for name, (low, high) in self.limits.items():
+            if schema.get(name) == pl.Float64:
+                values = telemetry.frame[name].to_numpy()
+                outside = (values < (-np.inf if low is None else low)) | (values > (np.inf if high is None else high))
+                if len(when_us := time_us[outside]):
+                    before = self.breaches.get(name, Breach(0, int(when_us[0]), 0))
+                    self.breaches[name] = Breach(before.samples + len(when_us), before.first_us, int(when_us[-1]))
+                    any_outside |= outside
+        self.breaching.add(time_us[any_outside])
+
+    def _follow(self, changes: list[Incident], frames: Frames) -> None:
+        time_us = np.r_[self.recent.time_us, frames.time_us]
+        for view in changes:
+            if view.id not in self.close_ups:
+                self.close_ups[view.id] = CloseUp(_lead_in_us(view, time_us))
+            close_up = self.close_ups[view.id]
+            close_up.score = view.score
+            close_up.cleared_us = microseconds(view.cleared) if view.cleared else None
+            if view.cleared is None:
+                close_up.until_us = NEVER_US
+            for name in view.channels[:PLOTTED_CHANNELS]:
+                if name in self.channels and len(close_up.channels) < _FOLLOWED_CHANNELS:
+                    close_up.channels.setdefault(name, Sketch(_CLOSE_UP_BUCKETS))
+        self.close_ups = dict(sorted(self.close_ups.items(), key=lambda entry: -entry[1].score)[:CLOSE_UPS])
+        for close_up in self.close_ups.values():
+            if close_up.until_us == NEVER_US and len(time_us):
+                self._fill(close_up, frames, time_us)
+
+    def _fill(self, close_up: CloseUp, frames: Frames, time_us: np.ndarray) -> None:
+        if close_up.cleared_us is not None:
+            last = np.searchsorted(time_us, close_up.cleared_us) + _TAIL_FRAMES
+            close_up.until_us = int(time_us[last]) if last < len(time_us) else NEVER_US
+        is_new, until_us = close_up.filled_us is None, min(close_up.until_us, int(time_us[-1]))
+        after_us = close_up.after_us if close_up.filled_us is None else close_up.filled_us
+        for part in (self.recent, frames):
+            part.sketch_evidence(close_up.evidence, part.rows(after_us, until_us))
+        for name, sketch in close_up.channels.items():
+            column, since_us = self.channels.index(name), after_us if len(sketch.time_us) else close_up.after_us
+            for part in (self.recent, frames):
+                part.sketch_channels(sketch, part.rows(since_us, until_us), slice(column, column + 1))
+        earliest = slice(_MOST_EVENTS)
+        close_up.commands = close_up.commands.then(self.commands.between(after_us, until_us)).only(earliest)
+        for name, changes in self.known_states.items():
+            later = changes.between(after_us, until_us, with_latest_before=is_new)
+            close_up.states[name] = close_up.states.get(name, Events()).then(later).only(earliest)
+        close_up.filled_us = until_us
+
+    def _forget(self, frames: Frames) -> None:
+        latest = slice(-_MOST_EVENTS, None)
+        self.commands = self.commands.only(latest)
+        self.states |= {name: changes.only(latest) for name, changes in self.known_states.items()}
+        self.recent = self.recent.latest(frames, int(np.clip(32_000 // max(len(self.channels), 1), 256, 2048)))
+
+
+def _lead_in_us(incident: Incident, time_us: np.ndarray) -> int:
+    """Where an incident's plots begin: far enough back to show what normal looked like."""
+    onset_us, raised_us = microseconds(incident.onset), microseconds(incident.raised)
+    earlier_us = time_us[time_us < onset_us][-_LEAD_FRAMES:]
+    return int(earlier_us.min(initial=onset_us - (raised_us - onset_us) // 2)) - 1
+
+
+def _with_changes(before: Events, channel: pl.Series, time_us: np.ndarray) -> Events | None:
+    rows = channel.is_not_null().arg_true()
+    values = channel.gather(rows)
+    changed = values.ne_missing(values.shift()).arg_true()
+    states = values.gather(changed)
+    if states.n_unique() > _MOST_STATES:
+        return None
+    names = tuple(state if isinstance(state, str) else f"{state:.15g}" for state in states.to_list())
+    first = int(bool(names) and before.names[-1:] == names[:1])
+    events = before.then(Events(time_us[rows.gather(changed).to_numpy()][first:], names[first:]))
+    return events if len(set(events.names)) <= _MOST_STATES else None

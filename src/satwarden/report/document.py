@@ -1,0 +1,60 @@
+"""Fills a template to make one HTML file that needs no network: its style, scripts and data are all inside."""
+
+import gzip
+from base64 import b64encode
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from satwarden.report import charts, words
+
+ASSETS = Path(__file__).parent / "assets"
+
+
+def document(template: str, **facts: Any) -> str:
+    body = _environment().get_template(template).render(**facts)
+    # One wide character would make Python hold, and later encode, the megabytes of script at twice the size.
+    return body.encode("ascii", "xmlcharrefreplace").decode() + _closing()
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    formats = (words.when, words.duration, words.number, words.percent, words.count, words.cause, words.action)
+    environment.filters |= {function.__name__: function for function in formats}
+    environment.filters["figure"] = lambda figure: Markup(charts.to_json(figure))
+    environment.globals["style"] = Markup(_asset("report.css"))
+    return environment
+
+
+def plotly_script() -> Path:
+    """Found without importing Plotly's Python side, which is slow and not needed."""
+    package = find_spec("plotly")
+    assert package and package.origin
+    return Path(package.origin).parent / "package_data" / "plotly.min.js"
+
+
+@cache
+def _closing() -> str:
+    """The scripts come last, and Plotly's stays packed until the text is on the screen."""
+    packed = b64encode(gzip.compress(plotly_script().read_bytes(), compresslevel=1, mtime=0)).decode()
+    return (
+        "<!-- plotly.js, copyright Plotly, Inc., under the MIT licence; gzipped, then in base64 -->\n"
+        f'<script type="application/gzip" id="plotly">{packed}</script>\n'
+        f"<script>\n{_asset('plots.js')}\n{_asset('report.js')}</script>\n</body>\n</html>\n"
+    )
+
+
+def _asset(name: str) -> str:
+    return (ASSETS / name).read_text("ascii")

@@ -1,0 +1,194 @@
+"""The figures of a run. They know nothing of the page that shows them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from satwarden.incident import Incident
+from satwarden.report import lanes, words
+from satwarden.report.charts import (
+    ACCENT,
+    BAND,
+    CRITICAL,
+    INK,
+    MUTED,
+    WARNING,
+    Figure,
+    Line,
+    Panel,
+    instants,
+    stacked,
+    text,
+)
+from satwarden.report.digest import PLOTTED_CHANNELS, CloseUp, Digest
+from satwarden.report.sketch import Series
+from satwarden.telemetry import microseconds
+
+BAND_SPREADS = 3
+_MOST_VIEWS = 200
+_DECADES = tuple(10**power for power in range(1, 7))
+
+
+@dataclass(frozen=True)
+class Scale:
+    """How to read a channel's values."""
+
+    unit: str | None = None
+    limits: tuple[float | None, float | None] = (None, None)
+    states: Sequence[str] = ()  # of a text channel, in the order of their codes
+
+
+def timeline(digest: Digest, incidents: Sequence[Incident]) -> Figure:
+    rows = lanes.incidents(incidents, digest.span_us[1])
+    rows.append(lanes.limits(digest.breaching, checked=bool(digest.limits)))
+    if digest.commands.whole:
+        rows += lanes.commands(digest.commands)
+    elif digest.commanding:
+        rows.append(lanes.tallied("Commands", digest.commanding, INK))
+    rows += lanes.states({name: seen for name, seen in digest.known_states.items() if seen.whole}, digest.span_us)
+    rows.append(lanes.tallied("Data", digest.frames, MUTED, unbroken=True))
+    return stacked([_evidence(digest.evidence.series(), 130), lanes.panel("", rows)], digest.span_us)
+
+
+def close_up(digest: Digest, incident: Incident, around: CloseUp, scales: Mapping[str, Scale]) -> Figure:
+    span_us = (max(around.after_us, digest.span_us[0]), min(around.until_us, digest.span_us[1]))
+    moments = [(microseconds(incident.onset), "onset"), (microseconds(incident.raised), "raised")]
+    if incident.cleared:
+        moments.append((microseconds(incident.cleared), "cleared"))
+    during_us = (moments[0][0], microseconds(incident.cleared) if incident.cleared else span_us[1])
+    names = [name for name in incident.channels[:PLOTTED_CHANNELS] if name in scales]
+    panels = [_measured(name, digest.series(name, around), scales[name], 104, during_us) for name in names]
+    panels.append(_evidence(around.evidence.series(), 70))
+    if rows := lanes.commands(around.commands) + lanes.states(around.states, span_us):
+        whole = around.commands.whole and all(changes.whole for changes in around.states.values())
+        panels.append(lanes.panel("<b>Commands and modes</b>" + ("" if whole else "  the earliest only"), rows))
+    return stacked(panels, span_us, moments)
+
+
+def channel(digest: Digest, name: str, scale: Scale) -> Figure:
+    """One channel over the whole run."""
+    return stacked([_measured(name, digest.overview.series(digest.channels.index(name)), scale, 220)], digest.span_us)
+
+
+def regimes(digest: Digest) -> Figure:
+    occupancy = digest.regimes.occupancy
+    numbers = np.flatnonzero(occupancy.counts.sum(axis=0)).tolist()
+    rows = [lanes.tallied(f"Regime {number}", occupancy, ACCENT, number, unbroken=True) for number in numbers]
+    return stacked([lanes.panel("", rows)], digest.span_us)
+
+
+def cause_history(views: Sequence[Incident]) -> Figure:
+    """How the probabilities of the components that lead at the end came to be."""
+    views = [*views[: -1 : len(views) // _MOST_VIEWS + 1], views[-1]]
+    time_us = [microseconds(view.updated) for view in views]
+    masses = [view.diagnosis.components for view in views]
+    curves = [(name, [mass.get(name, 0.0) for mass in masses]) for name in list(masses[-1])[:3]]
+    styles = [(ACCENT, "solid"), (WARNING, "dash"), (CRITICAL, "dashdot")][: len(curves)]
+    curves.append(("unknown", [view.diagnosis.unknown for view in views]))
+    times = instants(time_us)
+    lines = [
+        _line(times, np.array(shares), text(name), color=colour, dash=dash, width=2, shape="hv")
+        for (name, shares), (colour, dash) in zip(curves, [*styles, (MUTED, "dot")], strict=True)
+    ]
+    axis = {"range": [-0.04, 1.04], "tickformat": ".0%", "tickvals": [0, 0.5, 1]}
+    figure = stacked([Panel("", 90, lines, axis)], (time_us[0], time_us[-1]))
+    legend = {"orientation": "h", "x": 0, "y": 0.82, "yanchor": "bottom", "font": {"color": INK}}
+    figure["layout"] |= {"showlegend": True, "legend": legend}
+    return figure
+
+
+def _line(times: np.ndarray, values: np.ndarray, name: str, **style: object) -> Line:
+    return {"x": times, "y": values, "name": name, "mode": "lines", "line": style}
+
+
+def _dots(series: Series, name: str, colour: str) -> list[Line]:
+    """Marks the ends of each stretch between gaps, since a short one may be narrower than a pixel."""
+    present = np.r_[False, ~np.isnan(series.measured), False]
+    ends = present[1:-1] & ~(present[:-2] & present[2:])
+    if present[1:-1].all() and len(ends) > 1:
+        return []
+    marker = {"color": colour, "size": 4}
+    return [
+        {
+            "x": instants(series.time_us[ends]),
+            "y": series.measured[ends],
+            "name": name,
+            "mode": "markers",
+            "marker": marker,
+        }
+    ]
+
+
+def _evidence(series: Series, height_px: int) -> Panel:
+    """Drawn on a log(1 + x) scale, which shows both the approach to the threshold and a fault far past it."""
+    evidence = np.maximum(series.measured, 0)
+    scaled = series._replace(measured=np.log1p(evidence))
+    peak = float(np.fmax.reduce(evidence[np.isfinite(evidence)], initial=1.5))
+    ticks = [0, 1, *(tick for tick in ((3, 10, 30) if peak < 60 else _DECADES) if tick < 1.1 * peak)]
+    axis = {"tickvals": np.log1p(ticks).tolist(), "ticktext": [f"{tick:,}\u00d7" for tick in ticks]}
+    line = _line(instants(series.time_us), scaled.measured, "evidence", color=ACCENT, width=1.4)
+    lines = [line | {"customdata": evidence, "hovertemplate": "%{x}<br>%{customdata:.2f}\u00d7<extra></extra>"}]
+    lines += [dots | {"hoverinfo": "skip"} for dots in _dots(scaled, "evidence", ACCENT)]
+    title = "<b>Evidence</b>  strongest of any channel, in multiples of the alarm threshold"
+    return Panel(title, height_px, lines, axis | {"range": [0, 1.1 * np.log1p(peak)]}, [(np.log(2), "threshold")])
+
+
+def _measured(
+    name: str, series: Series, scale: Scale, height_px: int, during_us: tuple[int, int] | None = None
+) -> Panel:
+    times = instants(series.time_us)
+    lines = [
+        *_band(series, times),
+        _line(times, series.expected, "expected", color=ACCENT, width=1),
+        _line(times, series.measured, "measured", color=INK, width=1.3),
+        *_dots(series, "measured", INK),
+    ]
+    title = f"<b>{text(name)}</b>" + (f" ({text(scale.unit)})" if scale.unit else "")
+    if scale.states:
+        ticks = {"tickvals": list(range(len(scale.states))), "ticktext": [text(state) for state in scale.states]}
+        return Panel(title, height_px, lines, ticks)
+    levels, far = _limit_levels(series, scale)
+    remarks = [*(_furthest(series.between(*during_us)) if during_us else []), *far]
+    return Panel(f"{title}  {'; '.join(remarks)}", height_px, lines, levels=levels)
+
+
+def _band(series: Series, times: np.ndarray) -> list[Line]:
+    low, high = (series.expected + side * BAND_SPREADS * series.spread for side in (-1, 1))
+    style = {"mode": "lines", "line": {"color": BAND, "width": 1}, "hoverinfo": "skip"}
+    known = np.isfinite(low + high)
+    if known.all():
+        return [style | {"x": times, "y": low}, style | {"x": times, "y": high, "fill": "tonexty", "fillcolor": BAND}]
+    # Plotly would fill across the gaps between two lines, so each stretch gets an outline of its own.
+    edges = np.flatnonzero(np.diff(np.r_[False, known, False])).reshape(-1, 2)
+    rows = [np.r_[first:last, np.arange(last - 1, first - 1, -1) + len(low), -1] for first, last in edges.tolist()]
+    order = np.concatenate([np.empty(0, int), *rows])
+    outline = {"x": np.r_[times, times][order], "y": np.r_[low, high, np.nan][order]}
+    return [style | outline | {"fill": "toself", "fillcolor": BAND, "line": {"color": BAND, "width": 3}}]
+
+
+def _limit_levels(series: Series, scale: Scale) -> tuple[list[tuple[float, str]], list[str]]:
+    """The limits to draw, and words for those so far off that drawing them would flatten the plot."""
+    values = np.r_[series.measured, series.expected]
+    low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+    near, far = [], []
+    for side, limit in zip(("lower", "upper"), scale.limits, strict=True):
+        if limit is not None:
+            label = f"{side} limit {words.number(limit, 6)}"
+            if low - 1.5 * (high - low) <= limit <= high + 1.5 * (high - low):
+                near.append((limit, label))
+            else:
+                far.append(f"{label} is off the scale")
+    return near, far
+
+
+def _furthest(series: Series) -> list[str]:
+    with np.errstate(all="ignore"):
+        distance = np.nan_to_num(abs(series.measured - series.expected) / series.spread)
+    if not distance.any():
+        return []
+    _, measured, expected, spread = (column[distance.argmax()] for column in series)
+    band = f"{words.number(expected)} \u00b1 {words.number(BAND_SPREADS * spread, 2)}"
+    return [f"furthest off: {words.number(measured)} against {band}"]

@@ -1,0 +1,126 @@
+"""Chooses what a run's report shows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from satwarden.incident import Incident, Notice
+from satwarden.report import figures, graph
+from satwarden.report.charts import Figure
+from satwarden.report.digest import Digest
+from satwarden.report.document import document
+from satwarden.report.figures import Scale
+from satwarden.telemetry import microseconds, moment
+
+if TYPE_CHECKING:
+    from satwarden.model import Model
+
+MOST_ROWS = 500  # of any table
+_EXPLORED_CHANNELS = 64
+_COMMANDS_BEFORE = 3
+
+
+@dataclass(frozen=True)
+class Detail:
+    """An incident that is shown in full."""
+
+    incident: Incident
+    plots: Figure
+    history: Figure | None
+    drawing: graph.Drawing | None
+    commands_before: list[tuple[datetime, str]]
+    breached: list[str]  # its channels that broke a hard limit at some time in the run
+
+
+def render(
+    model: Model,
+    digest: Digest,
+    incidents: Iterable[Incident],
+    history: Iterable[Incident] = (),
+    notices: Iterable[Notice] = (),
+    notes: Sequence[str] = (),
+) -> str:
+    """`incidents` holds each one's latest view, `history` every view in order, and `notes` what the readers assumed."""
+    ranked = sorted(incidents, key=lambda incident: -incident.score)
+    told = sorted(notices, key=lambda notice: notice.time)
+    views: dict[str, list[Incident]] = {name: [] for name in digest.close_ups}
+    for view in history:
+        if view.id in views:
+            views[view.id].append(view)
+    scales = _scales(model)
+    details = [_detail(model, digest, each, views[each.id], scales) for each in ranked if each.id in views]
+    explored = _explored(digest, told, ranked)
+    return document(
+        "report.html",
+        model=model,
+        digest=digest,
+        satellite=ranked[0].satellite if ranked else model.mission.name,
+        start=moment(digest.span_us[0]),
+        end=moment(digest.span_us[1]),
+        sampled=digest.sampled,
+        incidents=ranked,
+        details=details,
+        notices=told,
+        stale=_stale_at_end(told),
+        notes=notes,
+        unjudged=_unjudged(model, digest),
+        certified_per_day=None,
+        timeline=figures.timeline(digest, ranked),
+        regimes=digest.regimes.described(digest.channels),
+        regime_plot=figures.regimes(digest),
+        channel_plots={name: figures.channel(digest, name, scales[name]) for name in explored},
+        drawing=graph.draw(model.mission),
+        most_rows=MOST_ROWS,
+    )
+
+
+def _scales(model: Model) -> dict[str, Scale]:
+    scales = {}
+    for name in model.channels:
+        notes = model.mission.channels.get(name)
+        scales[name] = Scale(model.units.get(name) or (notes and notes.unit), notes.limits if notes else (None, None))
+    return scales
+
+
+def _detail(
+    model: Model, digest: Digest, incident: Incident, views: list[Incident], scales: dict[str, Scale]
+) -> Detail:
+    around = digest.close_ups[incident.id]
+    before = around.commands.between(around.after_us, microseconds(incident.onset)).only(slice(-_COMMANDS_BEFORE, None))
+    has_history = len({view.updated for view in views}) > 1 and len(incident.diagnosis.causes) > 0
+    return Detail(
+        incident,
+        plots=figures.close_up(digest, incident, around, scales),
+        history=figures.cause_history(views) if has_history else None,
+        drawing=graph.draw(model.mission, incident.diagnosis),
+        commands_before=list(zip(map(moment, before.time_us), before.names, strict=True)),
+        breached=[name for name in incident.channels if name in digest.breaches],
+    )
+
+
+def _explored(digest: Digest, notices: Sequence[Notice], ranked: Sequence[Incident]) -> list[str]:
+    """The channels plotted over the whole run. Where there are too many, those with something to show come first."""
+    named = [name for incident in ranked[:MOST_ROWS] for name in incident.channels[:1]]
+    named += [name for notice in notices[-MOST_ROWS:] for name in notice.channels[:1]]
+    sampled = set(digest.sampled)
+    wanted = dict.fromkeys([*named, *digest.breaches, *digest.channels])
+    return [name for name in wanted if name in sampled][:_EXPLORED_CHANNELS]
+
+
+def _stale_at_end(notices: Sequence[Notice]) -> list[str]:
+    latest = {name: each.kind for each in notices if each.kind in ("stale", "resumed") for name in each.channels}
+    return [name for name, kind in latest.items() if kind == "stale"]
+
+
+def _unjudged(model: Model, digest: Digest) -> dict[str, list[str]]:
+    """The channels about which this report says nothing, by reason. Context channels are not meant to be judged."""
+    judged, reasons = set(model.channels), {}
+    for name in dict.fromkeys([*model.channels, *digest.samples]):
+        if name in judged and not digest.samples.get(name):
+            reasons[name] = "No samples in this telemetry"
+        elif name not in judged and name not in model.mission.context:
+            reasons[name] = "Not learned by the model"
+    return {reason: [name for name in reasons if reasons[name] == reason] for reason in dict.fromkeys(reasons.values())}

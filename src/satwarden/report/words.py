@@ -1,0 +1,53 @@
+"""Numbers, times and names as an operator reads them."""
+
+from datetime import datetime
+
+import numpy as np
+
+from satwarden.incident import Action, Cause
+from satwarden.telemetry import moment
+
+_ACTIONS = {
+    "monitor": "Keep watching",
+    "isolate_subsystem": "Isolate {}",
+    "reconfigure_redundancy": "Switch {} to its spare",
+    "safe_mode": "Enter safe mode",
+    "escalate_human": "Have an engineer review {}",
+}
+
+
+def when(time: datetime | int) -> str:
+    return (time if isinstance(time, datetime) else moment(time)).strftime("%Y-%m-%d %H:%M:%S")
+
+
+def duration(seconds: float) -> str:
+    for unit, unit_s, up_to_s in (("s", 1, 100), ("min", 60, 6000), ("h", 3600, 48 * 3600), ("days", 86_400, 6e7)):
+        if seconds < up_to_s:
+            return f"{number(seconds / unit_s, 2)} {unit}"
+    return f"{seconds / 31_557_600:.1f} years"
+
+
+def number(value: float, digits: int = 4) -> str:
+    if value and not 1e-4 <= abs(value) < 1e12:
+        return f"{value:.{digits}g}"
+    if abs(value) >= 10 ** (digits - 1):
+        return f"{value:,.0f}"
+    return np.format_float_positional(value, digits, fractional=False, trim="-")
+
+
+def percent(share: float) -> str:
+    """Never rounds doubt away, to 0% or 100%."""
+    return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def count(things: int, noun: str) -> str:
+    return f"{things:,} {noun}{'' if things == 1 else 's'}"
+
+
+def cause(blamed: Cause) -> str:
+    what = f"sensor {blamed.channel}" if blamed.kind == "sensor" and blamed.channel else blamed.component
+    return f"{what} ({blamed.fault.replace('_', ' ')})" if blamed.fault else what
+
+
+def action(step: Action) -> str:
+    return _ACTIONS[step.action].format(step.target or "it")
