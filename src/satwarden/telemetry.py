@@ -9,6 +9,8 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import polars as pl
 
+from satwarden.units import conversion
+
 TIME = "time"
 CLOCK = pl.Datetime("us", "UTC")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -20,6 +22,11 @@ def moment(time_us: int) -> datetime:
 
 def microseconds(time: datetime) -> int:
     return (time - _EPOCH) // timedelta(microseconds=1)
+
+
+def as_text(numbers: pl.Series) -> pl.Series:
+    """Numeric codes as the text states that they stand among: 51.0 is "51"."""
+    return numbers.cast(pl.String).str.strip_suffix(".0")
 
 
 @dataclass(frozen=True)
@@ -46,6 +53,19 @@ class Telemetry:
     @property
     def time_us(self) -> np.ndarray:
         return self.frame[TIME].to_physical().to_numpy()
+
+    def in_units(self, wanted: Mapping[str, str]) -> Telemetry:
+        """With each channel converted to its wanted unit where the two differ in size, as mA and A do."""
+        sizes = {
+            name: size
+            for name, unit in self.units.items()
+            if (size := conversion(unit, wanted[name]) if wanted.get(name, unit) != unit else None)
+            and self.frame.schema.get(name) == pl.Float64
+        }
+        if not sizes:
+            return self
+        frame = self.frame.with_columns(self.frame[name] * size for name, size in sizes.items())
+        return Telemetry(frame, {**self.units, **{name: wanted[name] for name in sizes}})
 
     def intervals_s(self, channel: str) -> np.ndarray:
         """Seconds between the channel's own samples."""

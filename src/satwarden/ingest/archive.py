@@ -1,0 +1,54 @@
+"""All the telemetry that the user gave, checked and ready to stream."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from satwarden.ingest.merging import WINDOW_CELLS, merged
+from satwarden.ingest.notes import Notes
+from satwarden.ingest.pieces import Piece
+from satwarden.telemetry import CLOCK, TIME, Telemetry
+
+
+@dataclass(frozen=True)
+class Archive:
+    name: str  # for messages
+    pieces: Sequence[Piece] = field(repr=False)
+    is_text: Mapping[str, bool]  # by channel
+    units: Mapping[str, str] = field(default_factory=dict)
+    limits: Mapping[str, tuple[float | None, float | None]] = field(default_factory=dict)  # from XTCE
+    notes: Sequence[str] = ()  # what was assumed, changed or left out
+    last_stamps_us: Mapping[str, int] = field(default_factory=dict)  # of channels whose buckets were spread
+
+    @property
+    def channels(self) -> list[str]:
+        return list(self.is_text)
+
+    @property
+    def rows(self) -> int:
+        """Exact, except that a time shared by several pieces of a large archive counts once for each."""
+        return sum(piece.rows for piece in self.pieces)
+
+    def stretches(self) -> Iterator[Telemetry]:
+        """Everything in time order, in whatever lengths are cheapest."""
+        for frame in merged(self.pieces, self.is_text, Notes(), self.name):
+            yield Telemetry(frame.clone().replace_column(0, frame[TIME].cast(CLOCK)), self.units)
+
+    def chunks(self, rows: int | None = None) -> Iterator[Telemetry]:
+        """Everything in time order, `rows` at a time and with the same columns. It may be called again."""
+        rows = rows or min(65_536, max(256, WINDOW_CELLS // len(self.is_text)))
+        held: list[pl.DataFrame] = []
+        count = 0
+        for stretch in self.stretches():
+            held.append(stretch.frame)
+            count += len(stretch)
+            if count >= rows:
+                frame, whole = pl.concat(held), count - count % rows
+                yield from (Telemetry(frame.slice(start, rows), self.units) for start in range(0, whole, rows))
+                held, count = [frame.slice(whole)], count - whole
+        if count:
+            yield Telemetry(pl.concat(held), self.units)
+
+    def whole(self) -> Telemetry:
+        return Telemetry(pl.concat([stretch.frame for stretch in self.stretches()]), self.units)

@@ -1,0 +1,164 @@
+"""Settles, over all files, each channel's name, its unit, and whether it is a number or a text state."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import polars as pl
+
+from satwarden.errors import InputError
+from satwarden.ingest.names import distinct
+from satwarden.ingest.notes import Notes, quoted
+from satwarden.ingest.pieces import Piece
+from satwarden.ingest.table import QUALIFIER, Words
+from satwarden.telemetry import TIME, as_text
+from satwarden.units import base_unit, conversion
+
+_MOST_CODES = 32  # more distinct numbers than this are measurements, whatever words stand among them
+
+
+@dataclass(frozen=True)
+class Channel:
+    unit: str | None
+    states: Mapping[str, str] | None  # None for numbers; for text, the spellings to replace
+
+
+def settled(
+    pieces: list[Piece], words: Mapping[int, Mapping[str, Words]], notes: Notes
+) -> tuple[list[Piece], dict[str, Channel]]:
+    """`words` is by piece order. The pieces come back with the names, units and types of the channels."""
+    names = _names(pieces, notes)
+    holders: dict[str, list[tuple[Piece, str]]] = defaultdict(list)
+    for piece in pieces:
+        for column, name in names[piece.order].items():
+            holders[name].append((piece, column))
+    channels = {
+        name: Channel(_unit(name, held, notes), _states(name, held, words, notes)) for name, held in holders.items()
+    }
+    return [_conformed(piece, names[piece.order], channels) for piece in pieces], channels
+
+
+def _names(pieces: list[Piece], notes: Notes) -> dict[int, dict[str, str]]:
+    """For each piece, the channel of each column."""
+    titled = _told_apart_by_title(pieces)
+    qualifiers: dict[str, set[str]] = defaultdict(set)
+    for column in {column for piece in pieces for column in piece.is_text}:
+        qualifiers[column.partition(QUALIFIER)[0]].add(column.partition(QUALIFIER)[2])
+    spellings: dict[str, str] = {}
+    known: dict[tuple[str, ...], dict[str, str]] = {}
+    result = {}
+    for piece in pieces:
+        if piece.order in titled:
+            notes.add(piece.source, "a file with one series takes its channel's name from its title.")
+            result[piece.order] = dict.fromkeys(piece.is_text, piece.title or "")
+            continue
+        columns = tuple(piece.is_text)
+        if columns not in known:
+            names = distinct(_full_name(column, qualifiers) for column in columns)
+            folded = Counter(name.casefold() for name in names)
+            usual = [
+                spellings.setdefault(name.casefold(), name) if folded[name.casefold()] == 1 else name for name in names
+            ]
+            if respelt := [f"{name} as {other}" for name, other in zip(names, usual, strict=True) if name != other]:
+                notes.add(
+                    piece.source, "names that differ only in letter case are one channel: {names}.", names=respelt
+                )
+            known[columns] = dict(zip(columns, usual, strict=True))
+        result[piece.order] = known[columns]
+    return result
+
+
+def _full_name(column: str, qualifiers: Mapping[str, set[str]]) -> str:
+    name, _, qualifier = column.partition(QUALIFIER)
+    return f"{name} ({qualifier})" if qualifier and len(qualifiers[name]) > 1 else name
+
+
+def _told_apart_by_title(pieces: list[Piece]) -> set[int]:
+    """Files that each hold one "value" over the same period are different series, not dumps of one."""
+    lone = sorted((piece for piece in pieces if piece.title), key=lambda piece: piece.first_us)
+
+    def letters(piece: Piece) -> str:
+        return "".join(filter(str.isalpha, piece.title or ""))
+
+    def together(one: Piece, other: Piece) -> bool:
+        shared_us = min(one.last_us, other.last_us) - other.first_us
+        return one.overlaps(other) and (
+            letters(one) != letters(other) or shared_us >= 0.9 * (one.last_us - one.first_us)
+        )
+
+    parallel = any(one.title != other.title and together(one, other) for one, other in pairwise(lone))
+    return {piece.order for piece in lone} if parallel else set()
+
+
+def _unit(name: str, held: list[tuple[Piece, str]], notes: Notes) -> str | None:
+    stated = {piece.units[column]: piece.source for piece, column in held if column in piece.units}
+    if len(stated) < 2:
+        return next(iter(stated), None)
+    first = next(iter(stated))
+    for unit, source in stated.items():
+        if conversion(unit, first) is None:
+            raise InputError(
+                f"{source}: {name!r} is in {unit}, but in {first} in {stated[first]}. Convert or rename one."
+            )
+    if all(conversion(unit, first) == 1 for unit in stated):
+        return first
+    notes.add(stated[first], "values in several units were converted to one: {names}.", names=[name])
+    return base_unit(first)
+
+
+def _states(
+    name: str, held: list[tuple[Piece, str]], words: Mapping[int, Mapping[str, Words]], notes: Notes
+) -> dict[str, str] | None:
+    found = [words[piece.order][column] for piece, column in held if piece.is_text[column]]
+    if not found:
+        return None
+    counts: Counter[str] = Counter()
+    for some in found:
+        counts.update(some.counts)
+    source = held[0][0].source
+    if len(found) < len(held) or any(some.numbers for some in found):
+        if _is_measurement(counts.total(), (piece.load()[column] for piece, column in held)):
+            example = quoted(next(iter(found[0].counts)))
+            sentence = f"text among the numbers of {name!r}, such as {example}, counts as missing ({{count}})."
+            notes.add(source, sentence, place=found[0].place, count=counts.total())
+            return None
+        notes.add(source, "numbers among the text states were read as states too: {names}.", names=[name])
+    usual: dict[str, str] = {}
+    respelt = {
+        word: usual[word.casefold()]
+        for word, _ in counts.most_common()
+        if usual.setdefault(word.casefold(), word) != word
+    }
+    if respelt:
+        notes.add(source, "states that differ only in letter case are one state: {names}.", names=[name])
+    return respelt
+
+
+def _is_measurement(words: int, columns: Iterable[pl.Series]) -> bool:
+    count, codes = 0, set()
+    for column in columns:
+        numbers = column.cast(pl.Float64, strict=False).drop_nulls()
+        count += len(numbers)
+        codes |= set(numbers.unique().head(_MOST_CODES + 1))
+    like_codes = len(codes) <= _MOST_CODES and all(code.is_integer() for code in codes)
+    return words < (0.02 if like_codes else 0.95) * (words + count)
+
+
+def _conformed(piece: Piece, names: Mapping[str, str], channels: Mapping[str, Channel]) -> Piece:
+    def conform(column: pl.Series) -> pl.Series:
+        channel = channels[names[column.name]]
+        if channel.states is not None:
+            values = column.replace(channel.states) if column.dtype == pl.String else as_text(column)
+        else:
+            size = conversion(piece.units[column.name], channel.unit or "") if column.name in piece.units else 1
+            values = column.cast(pl.Float64, strict=False)
+            values = values if size == 1 else values * size
+        return values.alias(names[column.name])
+
+    is_text = {name: channels[name].states is not None for name in names.values()}
+    units = {name: unit for name in names.values() if (unit := channels[name].unit)}
+    if is_text == piece.is_text and units == piece.units and not any(channels[name].states for name in is_text):
+        return piece
+    changed = piece.changed(lambda frame: pl.DataFrame([frame[TIME], *map(conform, frame.get_columns()[1:])]))
+    return replace(changed, is_text=is_text, units=units)

@@ -1,0 +1,56 @@
+"""A shortcut for frames that need no work, since a live monitor reads one for every packet."""
+
+import math
+from functools import lru_cache
+from typing import Any
+
+import polars as pl
+
+from satwarden.ingest.cells import is_plain_word
+from satwarden.ingest.layouts.long import may_be_long
+from satwarden.ingest.names import UNNAMED, column_called, companions, distinct, header_unit
+from satwarden.telemetry import CLOCK, TIME, Telemetry
+
+_FEW_ROWS = 8  # up to here, Python checks the values faster than Polars starts a query
+
+
+def clean_telemetry(frame: pl.DataFrame) -> Telemetry | None:
+    """What the full reader would make of the frame, or None if it takes the full reader to say."""
+    kinds = frame.dtypes
+    plan = _plan(tuple(frame.columns), tuple(map(type, kinds)))
+    if plan is None or not getattr(kinds[0], "time_zone", None):
+        return None
+    units, casts, text = plan
+    if casts or kinds[0] != CLOCK:
+        frame = frame.cast({**casts, kinds[0]: CLOCK})
+    times = frame.to_series(0)
+    if times.null_count() or (len(times) > 1 and not (times.to_physical().diff().min() or 0) > 0):  # type: ignore[operator]
+        return None
+    if frame.height <= _FEW_ROWS:
+        cells = [cell for row in frame.rows() for cell in row[1:] if cell is not None]
+        words = [cell for cell in cells if isinstance(cell, str)] if text else []
+        total = sum(cell for cell in cells if not isinstance(cell, str)) if text else sum(cells)
+    else:
+        words = [word for name in text for word in frame[name].drop_nulls().unique()]
+        total = sum(column.sum() for column in frame.get_columns()[1:] if column.name not in text)
+    return Telemetry(frame, units) if math.isfinite(total) and all(map(_is_plain_word, words)) else None
+
+
+_is_plain_word = lru_cache(maxsize=4_096)(is_plain_word)
+
+
+@lru_cache(maxsize=256)
+def _plan(
+    columns: tuple[str, ...], kinds: tuple[type[pl.DataType], ...]
+) -> tuple[dict[str, str], dict[Any, Any], frozenset[str]] | None:
+    if len(columns) < 2 or columns[0] != TIME or kinds[0] is not pl.Datetime or distinct(columns) != list(columns):
+        return None
+    others = set(kinds[1:]) - {pl.Float64, pl.String}
+    if not all((kind.is_numeric() and kind is not pl.Decimal) or kind in (pl.Boolean, pl.Null) for kind in others):
+        return None
+    special = column_called(columns, "packet", "satellite", "spacecraft", "command", "packettimeseconds")
+    if special or may_be_long(columns) or companions(columns[1:]) or any(map(UNNAMED.fullmatch, columns)):
+        return None
+    units = {name: unit for name in columns[1:] if (unit := header_unit(name))}
+    text = frozenset(name for name, kind in zip(columns, kinds, strict=True) if kind is pl.String)
+    return units, dict.fromkeys(others, pl.Float64), text

@@ -1,0 +1,49 @@
+"""Numbers as people and spreadsheets write them: either decimal mark, grouped digits, a unit behind."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from satwarden.units import plain
+
+_QUANTITY = re.compile(r"([-+]?)([.,]?\d(?:[\d.,]|[ '](?=\d{3}))*)([eE][-+]?\d+)?( *)([^\d\s.,:+_-][^\s,;:]{0,11})?")
+_DIGITS = {
+    ".": re.compile(r"(\d+|[1-9]\d{0,2}([, ']\d{3})+)(\.\d*)?|\.\d+"),
+    ",": re.compile(r"(\d+|[1-9]\d{0,2}([. ']\d{3})+)(,\d*)?|,\d+"),
+}
+_TRUTH = {"true": 1.0, "false": 0.0}
+
+
+class Quantity(NamedTuple):
+    readings: dict[str, float]  # the value under each decimal mark that fits
+    unit: str = ""
+    spaced: bool = False
+
+    @property
+    def ambiguous(self) -> bool:
+        return len(set(self.readings.values())) > 1
+
+    def value(self, mark: str) -> float:
+        return self.readings.get(mark, next(iter(self.readings.values())))
+
+
+def quantity(cell: str) -> Quantity | None:
+    text = plain(cell).replace("\N{MINUS SIGN}", "-")
+    if text.lower() in _TRUTH:
+        return Quantity(dict.fromkeys(_DIGITS, _TRUTH[text.lower()]))
+    if re.fullmatch(r"0[xX][0-9a-fA-F]{1,16}", text):
+        return Quantity(dict.fromkeys(_DIGITS, float(int(text, 16))))
+    if not (found := _QUANTITY.fullmatch(text)):
+        return None
+    sign, digits, exponent, space, unit = found.groups("")
+    readings = {
+        mark: float(sign + re.sub(rf"[^\d{mark}]", "", digits).replace(",", ".") + exponent)
+        for mark, shape in _DIGITS.items()
+        if shape.fullmatch(digits)
+    }
+    return Quantity(readings, unit, bool(space)) if readings else None
+
+
+def decimal_marks(quantities: Iterable[Quantity | None]) -> set[str]:
+    """The marks shown by those numbers that can be read in only one way."""
+    return {mark for found in quantities if found and len(found.readings) == 1 for mark in found.readings}

@@ -1,0 +1,46 @@
+"""What the user can settle about a file, and how much input is accepted."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from satwarden.errors import InputError
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Each field is the command-line option of the same name."""
+
+    xtce: Path | str | None = None
+    zone: str | None = None
+    epoch: str | None = None
+    time_column: str | None = None
+    time_format: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, "point", "comma"):
+            raise InputError(f"--decimal is {self.decimal!r}. Write point or comma.")
+
+
+@dataclass(frozen=True)
+class Ceiling:
+    most: int
+    what: str
+    remedy: str
+
+    def check(self, amount: int, where: str) -> None:
+        if amount > self.most:
+            raise InputError(f"{where}: past the limit of {self.most:,} {self.what}. {self.remedy}")
+
+
+FILES = Ceiling(100_000, "files", "Read fewer at a time.")
+FILE_BYTES = Ceiling(256 * 2**30, "bytes in a file", "Split the file.")
+WHOLE_FILE_BYTES = Ceiling(2 * 2**30, "bytes in a file that cannot be streamed", "Split it, or export a wide CSV.")
+UNPACKED_BYTES = Ceiling(32 * 2**30, "unpacked bytes", "Unpack the archive yourself.")
+UNPACKED_RATIO = Ceiling(250, "unpacked bytes for each packed byte", "If it really is telemetry, unpack it yourself.")
+ARCHIVE_DEPTH = Ceiling(3, "archives inside one another", "Unpack the outer ones yourself.")
+CHANNELS = Ceiling(20_000, "channels", "Export fewer, or check that the header is right.")
+LINE_CHARACTERS = Ceiling(16 * 2**20, "characters in a line", "Check that this is a table, and that its quotes close.")
+NESTING = Ceiling(16, "levels of nesting", "Flatten the records.")
+XTCE_BYTES = Ceiling(256 * 2**20, "bytes in an XTCE file", "Keep only the telemetry definitions.")
