@@ -2,7 +2,7 @@
 
 from satwarden.audit.checkpoint import Checkpoint
 from satwarden.audit.creation import create_store, require_vacant
-from satwarden.audit.excerpt import Excerpt, write_excerpt
+from satwarden.audit.excerpt import Excerpt, Excerpted, write_excerpt
 from satwarden.audit.keys import Signed
 from satwarden.audit.records import Entry, Record
 from satwarden.audit.store import Store, open_store, read_store
@@ -12,6 +12,7 @@ __all__ = [
     "Checkpoint",
     "Entry",
     "Excerpt",
+    "Excerpted",
     "Record",
     "Signed",
     "Store",

@@ -68,8 +68,11 @@ def public_pem(key: Ed25519PrivateKey) -> bytes:
 
 
 def own_key() -> Ed25519PrivateKey:
-    """Made on first use."""
-    path = folder() / PRIVATE_FILE
+    return key_at(folder() / PRIVATE_FILE)
+
+
+def key_at(path: Path) -> Ed25519PrivateKey:
+    """Made on first use, with its public half beside it."""
     with _explained(path, "Restore it from a backup, or point SATWARDEN_HOME at a folder that you can write"):
         if not path.exists():
             _create(path)
@@ -130,7 +133,7 @@ def _create(path: Path) -> None:
         disk.write(draft, _private_pem(key), 0o600)
         with suppress(FileExistsError):  # a link never replaces, so of two first runs at once, one key wins
             os.link(draft, path)
-            disk.replace(path.with_name(PUBLIC_FILE), public_pem(key))
+            disk.replace(path.with_suffix(".pub"), public_pem(key))
     finally:
         draft.unlink(missing_ok=True)
 

@@ -81,12 +81,10 @@ class Log:
         for position, kind, body in self.connection.execute(f"{query} ORDER BY position", (*types, *[satellite] * 2)):
             yield disclose(position, json.loads(body), types[kind])
 
-    def mentioning(self, text: str) -> list[int]:
-        """The records, of any kind, in which some value is this text."""
-        quoted = json.dumps(text, ensure_ascii=False)
-        return [
-            row[0] for row in self.connection.execute("SELECT position FROM records WHERE instr(body, ?)", [quoted])
-        ]
+    def mentioning(self, text: str) -> dict[int, str]:
+        """The position and kind of each record in which some value is this text."""
+        query = "SELECT position, kind FROM records WHERE instr(body, ?) ORDER BY position"
+        return dict(self.connection.execute(query, [json.dumps(text, ensure_ascii=False)]))
 
     def body(self, position: int) -> str:
         return self.connection.execute("SELECT body FROM records WHERE position = ?", [position]).fetchone()[0]

@@ -24,16 +24,22 @@ class Manifest:
             if name in self.hashes:
                 self.outdated[name] = self.hashes[name]
             self.hashes[name] = digest
-            self.archived.discard(name)
         self.archived.update(envelope.get("archived", ()))
         for name in envelope.get("dropped", ()):
             self.hashes.pop(name, None)
+
+    def away(self, folder: Path) -> set[str]:
+        """The archived files that have not been brought back."""
+        return {name for name in self.archived if not (folder / name).exists()}
 
     def read(self, folder: Path, name: str) -> bytes:
         """A file's bytes, which are checked on every read."""
         path = folder / name
         if name in self.archived and not path.exists():
             raise RunError(f"{path}: this input was archived. Bring it back with `satwarden audit restore`.")
+        return self.read_from(path, name)
+
+    def read_from(self, path: Path, name: str) -> bytes:
         data = path.read_bytes() if name in self.hashes and path.is_file() else None
         if data is None or disk.sha256(data) != self.hashes[name]:
             raise _mismatch(path)

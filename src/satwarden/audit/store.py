@@ -64,11 +64,8 @@ class Store:
         self._write(self.folder / name, name, data, digest)
         return name
 
-    def put_back(self, name: str, data: bytes) -> None:
-        """Returns an archived file to its place, which the next record confirms."""
-        (self.folder / name).parent.mkdir(exist_ok=True)
-        disk.replace(self.folder / name, data)
-        self._added[name] = self.manifest.hashes[name]
+    def hash_of(self, name: str) -> str:
+        return self._added.get(name) or self.manifest.hashes[name]
 
     def publish(self, files: Mapping[str, bytes]) -> None:
         """Replaces files at the top of the folder, once the commit has been made."""

@@ -39,7 +39,7 @@ def verify(folder: Place, key: Place | None = None, since: Place | None = None) 
             _require_growth(signed, earlier)
         behind = manifest.check(folder)
         records = checkpoint.size if isinstance(signed, Store) else len(signed.proofs.records)
-        archived = sum(not (folder / name).exists() for name in manifest.archived)
+        archived = len(manifest.away(folder))
         return Verified(checkpoint, records, len(manifest.hashes) - archived, archived, behind)
 
 
