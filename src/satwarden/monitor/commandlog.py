@@ -1,0 +1,52 @@
+"""The commands received so far, and the times for which they are known. Outside those, commands are unknown."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+
+import polars as pl
+
+from satwarden.monitor.history import AFTER_US
+from satwarden.telemetry import TIME, Commands
+
+_NONE = Commands()
+
+
+class CommandLog:
+    def __init__(self) -> None:
+        self.commands = _NONE
+        self.edges_us: list[int] = []  # commands are known after each even edge, up to and including the next
+        self._last_offered = _NONE
+
+    def unseen(self, offered: Commands) -> Commands:
+        # A live feed may offer one whole log with every frame.
+        if offered.frame.is_empty() or offered.frame.equals(self._last_offered.frame):
+            return _NONE
+        self._last_offered = offered
+        if self.commands.frame.is_empty():
+            return offered
+        fresh = offered.frame.join(
+            self.commands.frame, on=[TIME, "command"], how="anti", nulls_equal=True, maintain_order="left"
+        )
+        return Commands(fresh)
+
+    def add(self, fresh: Sequence[Commands]) -> None:
+        frame = pl.concat([log.frame for log in (self.commands, *fresh)], how="diagonal_relaxed", rechunk=True)
+        self.commands = Commands(frame.sort(TIME, maintain_order=True))
+
+    def at(self, time_us: int) -> Commands | None:
+        return self.commands if bisect_left(self.edges_us, time_us) % 2 else None
+
+    def forget(self, until_us: int) -> None:
+        self.commands = self.commands.between(until_us, AFTER_US)
+        del self.edges_us[: bisect_left(self.edges_us, until_us) // 2 * 2]
+
+    def cover(self, after_us: int, until_us: int) -> int:
+        """Commands are now known between these times. Returns the earliest at which they were not."""
+        if until_us <= after_us:
+            return AFTER_US
+        edges = self.edges_us
+        next_edge = bisect_left(edges, after_us + 1)
+        known_until_us = edges[next_edge] if next_edge % 2 else after_us
+        first, last = bisect_left(edges, after_us), bisect_left(edges, until_us + 1)
+        edges[first:last] = [after_us] * (first % 2 == 0) + [until_us] * (last % 2 == 0)
+        return known_until_us + 1 if known_until_us < until_us else AFTER_US

@@ -1,0 +1,85 @@
+"""What the engine has reported, under ids that last.
+
+The engine numbers incidents as it raises them, so a rewind can shift its numbers. The ledger maps them to the ids
+that people have seen, and never issues an id twice.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from satwarden.errors import InputError
+from satwarden.incident import Incident, Notice
+from satwarden.mission import hint
+
+_NEVER = datetime.max.replace(tzinfo=UTC)
+
+
+@dataclass
+class Ledger:
+    satellite: str
+    issued: int = 0
+    ids: dict[str, str] = field(default_factory=dict)  # by the engine's own id
+    latest: dict[str, Incident] = field(default_factory=dict)
+    withdrawn: list[Incident] = field(default_factory=list)  # raised once, and not again when late data came
+    views: list[tuple[int, Incident]] = field(default_factory=list)  # each after the clock at which it was reported
+    notices: list[tuple[int, Notice]] = field(default_factory=list)
+    _settled: dict[str, Incident] = field(default_factory=dict)  # the last of the views that were forgotten
+
+    @property
+    def incidents(self) -> list[Incident]:
+        return sorted(self.latest.values(), key=lambda incident: incident.raised)
+
+    def enter(self, clock_us: int, view: Incident) -> Incident:
+        """Takes a view under the engine's id, and returns it under the lasting one."""
+        if view.id not in self.ids:
+            self.issued += 1
+            self.ids[view.id] = f"{self.satellite}-{self.issued:04d}"
+        view = view.model_copy(update={"id": self.ids[view.id]})
+        self.latest[view.id] = view
+        self.views.append((clock_us, view))
+        return view
+
+    def find(self, lasting_id: str) -> Incident:
+        if lasting_id not in self.latest:
+            raise InputError(f"There is no incident {lasting_id!r}{hint(lasting_id, self.latest) or '; check its id.'}")
+        return self.latest[lasting_id]
+
+    def engine_id(self, lasting_id: str) -> str | None:
+        return next((own for own, lasting in self.ids.items() if lasting == lasting_id), None)
+
+    def rewind(self, clock_us: int) -> list[Incident]:
+        """Returns the incidents that had not yet been raised then."""
+        before = self.latest
+        self.views = [entry for entry in self.views if entry[0] <= clock_us]
+        self.notices = [entry for entry in self.notices if entry[0] <= clock_us]
+        self.latest = self._settled | {view.id: view for _, view in self.views}
+        self.ids = {own: lasting for own, lasting in self.ids.items() if lasting in self.latest}
+        return [incident for incident in before.values() if incident.id not in self.latest]
+
+    def recognise(self, views: Iterable[Incident], undone: list[Incident]) -> list[Incident]:
+        """Gives each recomputed incident the id of the undone one that it most resembles. Returns the rest of those."""
+        new = [view for view in views if view.id not in self.ids]
+        pairs = [(_likeness(view, old), view, old) for view in new for old in undone if _coincide(view, old)]
+        left = {old.id: old for old in undone}
+        for _, view, old in sorted(pairs, key=lambda pair: pair[0], reverse=True):
+            if view.id not in self.ids and old.id in left:
+                self.ids[view.id] = left.pop(old.id).id
+        return list(left.values())
+
+    def forget(self, until_us: int) -> None:
+        """Keeps only the last view of each incident from the time to which nothing can rewind."""
+        self._settled |= {view.id: view for clock_us, view in self.views if clock_us <= until_us}
+        self.views = [entry for entry in self.views if entry[0] > until_us]
+        self.notices = [entry for entry in self.notices if entry[0] > until_us]
+
+
+def _coincide(one: Incident, other: Incident) -> bool:
+    at_once = one.onset <= (other.cleared or _NEVER) and other.onset <= (one.cleared or _NEVER)
+    return at_once and (one.channels == other.channels or not set(one.channels).isdisjoint(other.channels))
+
+
+def _likeness(one: Incident, other: Incident) -> tuple[bool, float]:
+    return one.channels[:1] == other.channels[:1], -abs((one.raised - other.raised).total_seconds())

@@ -1,0 +1,33 @@
+"""Saved states to which late data can rewind: close together near the present, and ever sparser before it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+
+from satwarden.engine import State
+
+_GAP_PER_AGE = 3  # so a rewind recomputes at most four times the frames that it must
+_GAPS_PER_HORIZON = 4  # at least, so that little older than the horizon is kept
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    """The state after the frame at `clock_us`, before any feedback given then."""
+
+    clock_us: int
+    frames: int  # judged until then
+    load: Callable[[], State]
+
+
+def thinned(marks: list[Mark], horizon_us: int) -> list[Mark]:
+    """Their number grows with the logarithm of the frames within the horizon."""
+    newest = marks[-1]
+    expired = sum(mark.clock_us <= newest.clock_us - horizon_us for mark in marks)
+    marks = marks[max(expired - 1, 0) :]
+    kept = marks[:1]
+    for mark, following in pairwise(marks[1:]):
+        too_many_frames = following.frames - kept[-1].frames > _GAP_PER_AGE * (newest.frames - following.frames)
+        too_long = kept[-1].frames and following.clock_us - kept[-1].clock_us > horizon_us // _GAPS_PER_HORIZON
+        if too_many_frames or too_long:
+            kept.append(mark)
+    return kept + marks[1:][-1:]
