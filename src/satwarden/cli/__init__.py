@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from satwarden.cli import audit, feedback, triage
 from satwarden.errors import SatwardenError, VerificationError
 
 app = typer.Typer(
@@ -13,6 +14,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(triage.triage)
+app.add_typer(feedback.app, name="feedback")
+app.add_typer(audit.app, name="audit")
 
 
 def main() -> None:

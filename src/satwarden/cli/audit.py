@@ -1,0 +1,160 @@
+"""`satwarden audit`."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from satwarden.cli import terminal
+from satwarden.errors import InputError
+
+app = typer.Typer(help="Check, replay and share a run's signed record.", no_args_is_help=True, rich_markup_mode=None)
+
+RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
+RunOrPacket = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder or a review packet.")]
+Person = Annotated[str | None, typer.Option("--by", help="Your name, for the record. Default: your login name.")]
+
+
+def person(by: str | None) -> str:
+    import getpass
+
+    try:
+        return terminal.plain(by or getpass.getuser())
+    except (OSError, KeyError) as error:
+        raise InputError("This account has no name to put in the record. Give one with --by.") from error
+
+
+@app.command()
+def verify(
+    run: RunOrPacket,
+    key: Annotated[Path | None, typer.Option(metavar="PUBLIC_KEY", help="The key to trust. Default: your own.")] = None,
+    since: Annotated[
+        Path | None, typer.Option(metavar="CHECKPOINT", help="An earlier checkpoint, which the log must extend.")
+    ] = None,
+) -> None:
+    """Check that every record and file is as a trusted key signed it."""
+    from satwarden import audit
+
+    found = audit.verify(run, key, since)
+    checkpoint = found.checkpoint
+    terminal.say(
+        f"Verified {found.records:,} records and {found.files:,} files, "
+        f"signed by key {checkpoint.key[:16]} at {checkpoint.signed:%Y-%m-%d %H:%M:%S} UTC."
+    )
+    if since:
+        terminal.say("The log extends the earlier checkpoint.")
+    if found.archived:
+        terminal.say(f"Input files archived under signature, and not checked here: {found.archived:,}.")
+    for name in found.behind:
+        terminal.say(
+            f"{name} is one version behind, after a crash. Read {name}.next; the next append puts it in place."
+        )
+
+
+@app.command()
+def replay(run: RunOrPacket) -> None:
+    """Compute every decision again from the stored input, and compare it with the log."""
+    with terminal.progress() as progress:
+        from satwarden import runs
+
+        found = runs.replay(run, progress)
+    within = f"the same decisions, with probabilities within {found.probability_gap:.1g}"
+    terminal.say(
+        f"Replayed {found.frames:,} frames and {found.decisions:,} decisions: "
+        f"{'identical' if found.identical else within}."
+    )
+
+
+@app.command()
+def checkpoint(run: RunOrPacket) -> None:
+    """Print the latest signed checkpoint. Keep it elsewhere, for `verify --since`."""
+    from satwarden import audit
+
+    with audit.read_signed(run) as signed:
+        typer.echo(signed.checkpoint().to_json())
+
+
+@app.command()
+def moment(
+    run: RunFolder,
+    time: Annotated[str, typer.Argument(help="On the telemetry's clock, in ISO 8601. Default zone: UTC.")],
+    before_record: Annotated[int | None, typer.Option(help="Use only what was logged before this record.")] = None,
+) -> None:
+    """Print the full record of one frame as JSON, made again from the stored input."""
+    when = _parse_time(time)
+    from pydantic_core import to_json
+
+    from satwarden import runs
+
+    typer.echo(to_json(runs.full_record(run, when, before_record), indent=2, ensure_ascii=True, inf_nan_mode="null"))
+
+
+@app.command()
+def packet(
+    run: RunFolder,
+    incident: Annotated[str, typer.Argument(help="The incident's id.")],
+    out: Annotated[Path, typer.Option(help="The folder to write.")],
+) -> None:
+    """Write one incident's review packet, which verifies and replays without the run."""
+    from satwarden import runs
+
+    runs.write_packet(run, incident, out)
+    terminal.say(f"Account: {out / 'account.html'}")
+
+
+@app.command()
+def archive(
+    run: RunFolder,
+    before: Annotated[str, typer.Option(metavar="TIME", help="Move input that ends before this time (ISO 8601).")],
+    to: Annotated[Path, typer.Option(metavar="FOLDER", help="The archive. Several runs may share one.")],
+    by: Person = None,
+) -> None:
+    """Move old input to an archive, and sign the move."""
+    from satwarden import runs
+
+    moved = runs.archive_input(run, to, _parse_time(before), person(by))
+    terminal.say(f"Input files moved to {to}: {len(moved):,}. Those that a late dump could still need stay in the run.")
+
+
+@app.command()
+def restore(run: RunFolder, archive: Annotated[Path, typer.Argument(help="The archive folder.")]) -> None:
+    """Bring archived input back, checking each file against its signed hash."""
+    from satwarden import runs
+
+    terminal.say(f"Input files restored: {len(runs.restore_input(run, archive)):,}.")
+
+
+@app.command()
+def key() -> None:
+    """Print your public key, which others give to `verify --key`."""
+    from satwarden.audit import keys
+
+    typer.echo(keys.public_pem(keys.own_key()), nl=False)
+
+
+@app.command()
+def rotate_key(
+    runs: Annotated[
+        list[Path] | None, typer.Argument(metavar="[RUN]...", help="Runs to sign with the new key.")
+    ] = None,
+) -> None:
+    """Replace your signing key. The old key vouches for the new one, and is then deleted."""
+    from satwarden import audit
+    from satwarden.audit import keys
+
+    for run in runs or []:
+        audit.verify(run)
+    handover = keys.rotate()
+    terminal.say(f"Key {handover.key[:16]} is retired, and key {handover.successor[:16]} signs from now on.")
+    for run in runs or []:
+        with audit.open_store(run) as store:
+            store.commit()
+
+
+def _parse_time(text: str) -> datetime:
+    try:
+        time = datetime.fromisoformat(text)
+    except ValueError as error:
+        raise InputError(f"{text!r} is not a time. Write it as in 2030-01-31T12:00:00Z.") from error
+    return time if time.tzinfo else time.replace(tzinfo=UTC)

@@ -1,0 +1,121 @@
+"""`satwarden triage`."""
+
+from __future__ import annotations
+
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from satwarden.cli import reading, terminal
+from satwarden.errors import InputError
+
+if TYPE_CHECKING:
+    from satwarden.incident import Incident
+    from satwarden.runs import Outcome
+
+_MOST_ROWS, _MOST_CHANNELS, _MOST_NOTES = 10, 3, 12
+
+
+def triage(
+    telemetry: reading.Sources,
+    out: Annotated[Path, typer.Option(metavar="RUN", help="The run folder to write, or to continue.")],
+    model: Annotated[Path | None, typer.Option(help="From `fit`. Default: learn from the earliest data.")] = None,
+    mission: Annotated[Path | None, typer.Option(help="Components, dependencies, limits and policy.")] = None,
+    commands: Annotated[Path | None, typer.Option(help="The command log. Default: commands are unknown.")] = None,
+    append: Annotated[bool, typer.Option("--append", help="Continue the run with this dump, even a late one.")] = False,
+    satellite: Annotated[str | None, typer.Option(help="Its name in incident ids. Default: the mission's.")] = None,
+    horizon_days: Annotated[
+        float | None, typer.Option(help="How late a dump may come to a new run. Default: 7.")
+    ] = None,
+    xtce: reading.Xtce = None,
+    zone: reading.Zone = None,
+    epoch: reading.Epoch = None,
+    time_column: reading.TimeColumn = None,
+    time_format: reading.TimeFormat = None,
+    decimal: reading.Decimal = None,
+) -> None:
+    """Find incidents and their causes, and write a report and a signed record."""
+    if horizon_days is not None and not 0 <= horizon_days <= 36_500:
+        raise InputError(f"--horizon-days is {horizon_days:g}. Give a number from 0 to 36500.")
+    with terminal.progress() as progress:
+        from satwarden import runs
+
+        outcome = runs.triage(
+            telemetry,
+            model,
+            commands,
+            out,
+            mission=mission,
+            append=append,
+            satellite=satellite,
+            horizon=None if horizon_days is None else timedelta(days=horizon_days),
+            options=reading.read_options(xtce, zone, epoch, time_column, time_format, decimal),
+            progress=progress,
+        )
+    show(outcome, out)
+
+
+def show(outcome: Outcome, folder: Path) -> None:
+    """Notes, then the incidents that are new, changed or still open, the highest score first."""
+    notes = list(outcome.notes)
+    if len(notes) > _MOST_NOTES:
+        half = _MOST_NOTES // 2
+        notes[half:-half] = [f"({len(notes) - _MOST_NOTES} more notes are in the report.)"]
+    for note in notes:
+        terminal.say(note)
+    changed = {incident.id for incident in outcome.changed}
+    current = [incident for incident in outcome.incidents if incident.id in changed or incident.cleared is None]
+    if current:
+        _print_table(sorted(current, key=lambda incident: -incident.score)[:_MOST_ROWS])
+    if len(current) > _MOST_ROWS:
+        terminal.say(f"{len(current) - _MOST_ROWS:,} more, with lower scores, are in the report.")
+    for incident in outcome.withdrawn:
+        terminal.say(f"{incident.id} is withdrawn: the late data shows no incident there.")
+    if stale := outcome.stale_channels:
+        terminal.say(f"Stale, and so not judged at the end: {_some(stale)}.")
+    still_open = sum(incident.cleared is None for incident in outcome.incidents)
+    terminal.say(
+        f"New frames: {outcome.intake.frames:,}. Incidents in the run: {len(outcome.incidents):,}, {still_open:,} open."
+    )
+    terminal.say(f"Report: {folder / 'report.html'}")
+
+
+def _print_table(incidents: list[Incident]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    headings = "Incident", "Raised (UTC)", "Score", "Channels", "Likeliest cause", "Response"
+    table = Table(*(Column(heading, overflow="fold") for heading in headings), box=box.SIMPLE_HEAD, pad_edge=False)
+    for incident in incidents:
+        cells = [Text(terminal.plain(cell)) for cell in _row(incident)]
+        cells[2].stylize("bold red" if incident.severity == "critical" else "yellow")
+        table.add_row(*cells)
+    console = Console()
+    console.width = console.width if console.is_terminal else 200  # a log file reads best with a line a row
+    console.print(table)
+
+
+def _row(incident: Incident) -> list[str]:
+    from satwarden.report import words
+
+    cause, unknown = incident.diagnosis.causes[:1], incident.diagnosis.unknown
+    known = bool(cause) and cause[0].probability >= unknown
+    return [
+        incident.id + ("" if incident.cleared else " (open)"),
+        words.when(incident.raised),
+        f"{words.number(incident.score, 2)} {incident.severity}",
+        _some(list(incident.channels)),
+        f"{words.cause(cause[0])} {words.percent(cause[0].probability)}"
+        if known
+        else f"unknown {words.percent(unknown)}",
+        words.action(incident.actions[0]) if incident.actions else "",
+    ]
+
+
+def _some(names: list[str]) -> str:
+    more = len(names) - _MOST_CHANNELS
+    return ", ".join(names[:_MOST_CHANNELS]) + (f" and {more} more" if more > 0 else "")

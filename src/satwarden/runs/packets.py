@@ -1,0 +1,92 @@
+"""A review packet: one incident's account, with the records, input and model that it takes to verify and replay it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+from satwarden import audit, report
+from satwarden.audit import Entry, Store
+from satwarden.errors import InputError
+from satwarden.mission import hint
+from satwarden.model import Model
+from satwarden.runs import records
+from satwarden.runs.moments import retrace
+from satwarden.runs.review import account
+from satwarden.runs.stored import Shelf, to_clock_us
+from satwarden.telemetry import microseconds
+
+_TURNS = (records.Step, records.Heard, records.Rewind)
+_COURSE = (*_TURNS, records.Decision, records.Noticed)
+# Outside the stretch that is replayed, these would read as steps that replay has to take.
+_NOT_TOLD = {kind.kind for kind in (*_COURSE, audit.Excerpted)}
+
+
+def write_packet(folder: str | PathLike[str], incident: str, out: str | PathLike[str]) -> None:
+    """The run's log gains a signed list of what the packet holds."""
+    audit.require_vacant(Path(out))
+    with audit.open_store(Path(folder)) as store:
+        everyone = list(store.entries(records.Decision))
+        decisions = [entry for entry in everyone if entry.record.incident.id == incident]
+        if not decisions:
+            known = hint(incident, {entry.record.incident.id for entry in everyone}) or "; check its id."
+            raise InputError(f"{folder}: there is no incident {incident!r}{known}")
+        needed = _needed_to_replay(store, decisions)
+        files = [name for entry in needed if (name := _file_of(entry))]
+        told = [position for position, kind in store.log.mentioning(incident).items() if kind not in _NOT_TOLD]
+        model = Shelf(store).model([e.record for e in needed if isinstance(e.record, records.ModelAdopted)][-1])
+        pages = {"account.html": account(store, decisions, told), "report.html": _plots(store, model, decisions[-1])}
+        texts = {name: page.encode() for name, page in pages.items()}
+        audit.write_excerpt(store, Path(out), incident, [*told, *(entry.position for entry in needed)], files, texts)
+
+
+def _needed_to_replay(store: Store, decisions: list[Entry[records.Decision]]) -> list[Entry]:
+    """All that the engine did from a waypoint before the incident to its last decision, and all that it was given."""
+    later_turns = (entry.position for entry in store.entries(*_TURNS) if entry.position > decisions[-1].position)
+    end = next(later_turns, store.log.frontier.size)
+    waypoint = _waypoint_before(store, decisions, end)
+    start, after_us = (waypoint.position, microseconds(waypoint.record.clock)) if waypoint else (0, to_clock_us(None))
+    course = [entry for entry in store.entries(*_COURSE) if start < entry.position < end]
+    until = max(entry.record.clock for entry in course if isinstance(entry.record, records.Step))
+    models = [entry for entry in store.entries(records.ModelAdopted) if entry.position < end]
+    frames = [e for e in store.entries(records.FramesReceived) if after_us < microseconds(e.record.last)]
+    commands = [e for e in store.entries(records.CommandsReceived) if after_us < to_clock_us(e.record.known_until)]
+    inputs: list[Entry] = [*(entry for entry in frames if entry.record.first <= until), *commands]
+    return [
+        *store.entries(records.Started),
+        *[entry for entry in models if entry.position < start][-1:],
+        *[entry for entry in models if entry.position > start],
+        *[entry for entry in inputs if entry.position < end],
+        *([waypoint] if waypoint else []),
+        *course,
+    ]
+
+
+def _waypoint_before(
+    store: Store, decisions: list[Entry[records.Decision]], end: int
+) -> Entry[records.Waypoint] | None:
+    onset = min(entry.record.incident.onset for entry in decisions)
+    entries = (entry for entry in store.entries(records.Waypoint, records.Rewind) if entry.position < end)
+    standing: list[Entry] = records.standing(entries)
+    before = [entry for entry in standing if entry.position < decisions[0].position and entry.record.clock < onset]
+    return before[-1] if before else None
+
+
+def _file_of(entry: Entry) -> str | None:
+    return entry.record.state if isinstance(entry.record, records.Waypoint) else getattr(entry.record, "file", None)
+
+
+def _plots(store: Store, model: Model, last: Entry[records.Decision]) -> str:
+    """The run's report, for this incident alone. The run's own may have had no room to draw it."""
+    final, digest, views = last.record.incident, report.Digest(model), []
+    for played in retrace(store, final.onset, final.updated + (final.updated - final.onset) / 4):
+        assert played.batch
+        own = [
+            view for view in played.output.changes if (view.id, view.raised) == (last.record.engine_id, final.raised)
+        ]
+        changes = [view.model_copy(update={"id": final.id}) for view in own]
+        digest.add(played.batch.telemetry, played.batch.commands, replace(played.output, changes=changes))
+        views += changes
+    note = f"This is the telemetry around {final.id}. Other incidents of the run are left out."
+    return report.render(model, digest, views[-1:], views, (), [note])

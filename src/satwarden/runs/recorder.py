@@ -1,0 +1,120 @@
+"""Writes what a timeline does into a run's log, and keeps the report's digest in step with it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from satwarden import packing
+from satwarden.audit import Record, Store
+from satwarden.engine import Batch
+from satwarden.monitor.history import BEFORE_US
+from satwarden.monitor.timeline import Rewound, Timeline, Turn
+from satwarden.report import Digest
+from satwarden.runs import accounts, records, stored
+from satwarden.telemetry import microseconds, moment
+
+WAYPOINT_EVERY_FRAMES = 200_000
+
+
+@dataclass(frozen=True)
+class Companion:
+    """What a run must return to, beside the engine's state, when it rewinds to a mark."""
+
+    next_position: int
+    digest: Callable[[], bytes]
+    files: tuple[str, ...] = ()  # none until it has been saved
+
+
+class Recorder:
+    def __init__(self, store: Store, timeline: Timeline, versions: records.Versions) -> None:
+        self.store, self.timeline, self.versions = store, timeline, versions
+        self.digest = Digest(timeline.model)
+        self.received: list[records.FramesReceived] = []
+        self.companions: dict[int, Companion] = {}  # by the clock of their mark
+        self.waypoint_frames = 0
+        self._unwanted: list[str] = []
+
+    def append(self, record: Record) -> int:
+        return self.store.append(record, self.timeline.ledger.satellite)
+
+    def note(self, event: Turn | Rewound) -> None:
+        if isinstance(event, Rewound):
+            self._note_rewind(event)
+        elif isinstance(event.given, Batch):
+            self._note_step(event, event.given)
+        else:
+            self.append(records.Heard(clock=moment(event.clock_us), feedback=event.given))
+            self._note_output(event, None)
+
+    def save_marks(self) -> None:
+        """Marks that were thinned out since the last commit are never written."""
+        for mark in self.timeline.marks:
+            companion = self.companions.get(mark.clock_us)
+            if companion and not companion.files:
+                state = stored.keep_state(self.store, mark.load())
+                digest = self.store.keep("states", ".digest", companion.digest())
+                bookmark = records.Bookmark(
+                    clock=moment(mark.clock_us),
+                    frames=mark.frames,
+                    state=state,
+                    digest=digest,
+                    next_position=companion.next_position,
+                )
+                self.append(bookmark)
+                self.recall(bookmark)
+        if self._unwanted:
+            self.store.append(records.BookmarksDropped(), self.timeline.ledger.satellite, dropped=self._unwanted)
+            self._unwanted = []
+
+    def recall(self, bookmark: records.Bookmark) -> None:
+        digest, files = partial(self.store.read, bookmark.digest), (bookmark.state, bookmark.digest)
+        self.companions[microseconds(bookmark.clock)] = Companion(bookmark.next_position, digest, files)
+
+    def return_digest_to(self, clock_us: int) -> None:
+        at_start = clock_us == BEFORE_US
+        self.digest = (
+            Digest(self.timeline.model) if at_start else packing.unpack(self.companions[clock_us].digest(), Digest)
+        )
+
+    def _note_step(self, turn: Turn, batch: Batch) -> None:
+        first, last = moment(batch.telemetry.time_us[0]), moment(turn.clock_us)
+        inputs = [piece.sha256 for piece in self.received if piece.last >= first and piece.first <= last]
+        step = accounts.summarise(self.timeline.model, batch, turn.output.trace, inputs)
+        self.append(step)
+        self._note_output(turn, step)
+        frames = self.timeline.frames
+        if frames - self.waypoint_frames >= WAYPOINT_EVERY_FRAMES:
+            self.append(records.Waypoint(clock=last, frames=frames, state=stored.keep_state(self.store, turn.state)))
+            self.waypoint_frames = frames
+        self.digest.add(batch.telemetry, batch.commands, replace(turn.output, changes=list(turn.views)))
+        packed = packing.pack(self.digest)
+        self.companions[turn.clock_us] = Companion(self.store.log.frontier.size, lambda: packed)
+        self._follow_marks()
+
+    def _note_output(self, turn: Turn, step: records.Step | None) -> None:
+        for own, view in zip(turn.output.changes, turn.views, strict=True):
+            decision = records.Decision(
+                incident=view,
+                engine_id=own.id,
+                readings=accounts.readings_behind(self.timeline.model, turn.output.trace, view) if step else (),
+                inputs=step.inputs if step else (),
+                versions=self.versions,
+                recomputed=bool(step and step.recomputed),
+            )
+            self.append(decision)
+        for notice in turn.output.notices:
+            self.append(records.Noticed(notice=notice))
+
+    def _note_rewind(self, event: Rewound) -> None:
+        first = 0 if event.clock_us == BEFORE_US else self.companions[event.clock_us].next_position
+        withdrawn = tuple(incident.id for incident in event.withdrawn)
+        self.append(records.Rewind(clock=stored.to_time(event.clock_us), supersedes_from=first, withdrawn=withdrawn))
+        self.return_digest_to(event.clock_us)
+        self.waypoint_frames = min(self.waypoint_frames, self.timeline.frames)
+        self._follow_marks()
+
+    def _follow_marks(self) -> None:
+        for clock_us in self.companions.keys() - {mark.clock_us for mark in self.timeline.marks}:
+            self._unwanted += self.companions.pop(clock_us).files

@@ -1,0 +1,207 @@
+"""The records of a run. Times in them are on the telemetry's clock; each envelope adds the ground clock."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import TypeVar
+
+from satwarden.audit import Entry, Record
+from satwarden.feedback import AcceptChange, Feedback, MarkNormal, Verdict
+from satwarden.incident import Incident, Notice, Value
+
+# What the run was given.
+
+
+class Started(Record):
+    kind = "started"
+
+    release: str
+    horizon_s: float
+
+
+class Versions(Value):
+    """Hashes: of the whole model, and of the parts of it that a review asks about."""
+
+    model: str
+    graph: str
+    calibration: str
+    policy: str
+
+
+class ModelAdopted(Record):
+    kind = "model"
+
+    file: str
+    versions: Versions
+
+
+class FramesReceived(Record):
+    kind = "frames"
+
+    file: str
+    sha256: str
+    first: datetime
+    last: datetime
+    values: int
+    units: dict[str, str]
+
+
+class FramesSetAside(Record):
+    """Input as it was offered, kept because some of it was in conflict or had expired."""
+
+    kind = "set_aside"
+
+    file: str
+    last: datetime
+
+
+class CommandsReceived(Record):
+    kind = "commands"
+
+    file: str | None  # none were new
+    known_after: datetime | None  # None is the beginning of time, here and below
+    known_until: datetime | None
+
+
+class DumpRead(Record):
+    kind = "dump"
+
+    source: str
+    intake: dict[str, int]
+    notes: tuple[str, ...]
+
+
+class FeedbackGiven(Record):
+    kind = "feedback"
+
+    clock: datetime
+    feedback: Feedback
+    by: str
+    note: str
+
+    def describe(self) -> str:
+        match self.feedback:
+            case MarkNormal(incident=incident):
+                act = f"marked {incident} as normal"
+            case AcceptChange(channel=channel):
+                act = f"accepted the change on {channel}"
+            case Verdict(incident=incident, component=component, channel=channel, kind=kind):
+                cause = f"the sensor of {channel or component}" if kind == "sensor" else component
+                act = f"gave the cause of {incident} as {cause or 'unknown'}"
+        return f"{self.by} {act}" + (f": {self.note}" if self.note else ".")
+
+
+# What the engine made of it. Decisions and notices follow the step or the hearing that produced them.
+
+
+class Step(Record):
+    """One stretch of frames was judged. For quiet time this summary is all that is logged."""
+
+    kind = "step"
+
+    first: datetime
+    clock: datetime  # its last frame
+    frames: int
+    model: str
+    inputs: tuple[str, ...]  # the SHA-256 of each file that held some of the frames
+    commands_known: bool
+    recomputed: bool
+    peak_evidence: float
+    peak_channel: str | None
+    evidence_sha256: str  # of every frame's evidence on every channel
+
+
+class Heard(Record):
+    """Feedback took effect: when it was given, and again after each rewind to before it."""
+
+    kind = "heard"
+
+    clock: datetime
+    feedback: Feedback  # with the engine's id for the incident
+
+
+class Reading(Value):
+    channel: str
+    measured: float | None
+    expected: float | None
+    spread: float | None
+    evidence: float | None
+
+
+class Decision(Record):
+    """A new view of an incident: the posterior with its random key, the evidence, the gates and the actions."""
+
+    kind = "decision"
+
+    incident: Incident
+    engine_id: str
+    readings: tuple[Reading, ...]  # the implicated channels, at the frame of this view
+    inputs: tuple[str, ...]
+    versions: Versions
+    recomputed: bool
+
+
+class Noticed(Record):
+    kind = "notice"
+
+    notice: Notice
+
+
+class Rewind(Record):
+    kind = "rewind"
+
+    clock: datetime | None
+    supersedes_from: int  # what the engine made from this position on stays in the log, and no longer stands
+    withdrawn: tuple[str, ...]
+
+
+# Saved states, and housekeeping.
+
+
+class Waypoint(Record):
+    """A state that is kept for good, so that a moment or an incident can be recomputed from near it."""
+
+    kind = "waypoint"
+
+    clock: datetime
+    frames: int
+    state: str
+
+
+class Bookmark(Record):
+    """A state and the report's summary, kept while the run may continue from them or rewind to them."""
+
+    kind = "bookmark"
+
+    clock: datetime
+    frames: int
+    state: str
+    digest: str
+    next_position: int  # of the first record after those of its step
+
+
+class BookmarksDropped(Record):
+    kind = "bookmarks_dropped"
+
+
+class InputArchived(Record):
+    """The envelope names the files."""
+
+    kind = "archived"
+
+    archive: str
+    by: str
+
+
+R = TypeVar("R", bound=Record)
+
+
+def standing(entries: Iterable[Entry[R]]) -> list[Entry[R]]:
+    """Of the engine's records, those that no rewind has superseded. `entries` must include the rewinds."""
+    kept: list[Entry[R]] = []
+    for entry in entries:
+        if isinstance(entry.record, Rewind):
+            while kept and kept[-1].position >= entry.record.supersedes_from:
+                kept.pop()
+        else:
+            kept.append(entry)
+    return kept

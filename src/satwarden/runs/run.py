@@ -1,0 +1,181 @@
+"""An open run: one satellite's timeline, recorded in a signed folder."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from datetime import timedelta
+from importlib import metadata
+from os import PathLike
+from pathlib import Path
+
+from satwarden import audit, report
+from satwarden.feedback import Feedback
+from satwarden.incident import Incident
+from satwarden.ingest import Archive
+from satwarden.model import Model
+from satwarden.monitor.history import AFTER_US, BEFORE_US, Intake
+from satwarden.monitor.timeline import Timeline
+from satwarden.policy import Policy
+from satwarden.runs import records, stored
+from satwarden.runs.outcome import Outcome, Progress, describe_intake, silently
+from satwarden.runs.recorder import Recorder
+from satwarden.runs.resuming import resume
+from satwarden.telemetry import Commands, Telemetry, moment
+
+INCIDENTS_FILE, REPORT_FILE = "incidents.json", "report.html"
+_MOST_NOTES = 60
+
+
+class Run:
+    """Nothing done to it lasts until `commit`."""
+
+    def __init__(self, recorder: Recorder, shelf: stored.Shelf) -> None:
+        self.store, self.timeline = recorder.store, recorder.timeline
+        self._recorder, self._shelf = recorder, shelf
+
+    @property
+    def model(self) -> Model:
+        return self.timeline.model
+
+    @property
+    def model_ids(self) -> list[str]:
+        """The first model, and one more for each change of policy."""
+        return [entry.record.versions.model for entry in self.store.entries(records.ModelAdopted)]
+
+    @property
+    def satellite(self) -> str:
+        return self.timeline.ledger.satellite
+
+    @property
+    def incidents(self) -> list[Incident]:
+        return self.timeline.ledger.incidents
+
+    def append(self, record: audit.Record) -> int:
+        """Logs a record of any kind under this satellite, and returns its position."""
+        return self._recorder.append(record)
+
+    def take(
+        self, archive: Archive, commands: Commands | None, notes: Iterable[str] = (), progress: Progress = silently
+    ) -> Outcome:
+        """Stores a dump, then judges it. All of it is stored first, so that a late one rewinds only once."""
+        self.model.check(archive.channels, archive.name)
+        intake, first_us, last_us, read = Intake(), AFTER_US, BEFORE_US, 0
+        for chunk in filter(len, archive.chunks()):
+            intake += self._take_frames(chunk)
+            first_us, last_us, read = min(first_us, int(chunk.time_us[0])), int(chunk.time_us[-1]), read + len(chunk)
+            progress("Reading", read, archive.rows)
+        if commands is not None:
+            intake += self._take_commands(commands, first_us, last_us)
+        notes = (*notes, *archive.notes, *describe_intake(intake))
+        self.append(records.DumpRead(source=_printable(archive.name), intake=asdict(intake), notes=notes))
+
+        ledger = self.timeline.ledger
+        before, withdrawn_before = dict(ledger.latest), len(ledger.withdrawn)
+        self._judge(intake.frames, progress)
+        changed = [incident for incident in self.incidents if incident != before.get(incident.id)]
+        notices = [notice for _, notice in ledger.notices]
+        return Outcome(self.incidents, changed, ledger.withdrawn[withdrawn_before:], notices, notes, intake)
+
+    def hear(self, feedback: Feedback, by: str, note: str = "") -> records.FeedbackGiven:
+        """Takes an operator's word, which outlasts a rewind."""
+        turn = self.timeline.hear(feedback)
+        given = records.FeedbackGiven(clock=moment(turn.clock_us), feedback=feedback, by=by, note=note)
+        self.append(given)
+        self._recorder.note(turn)
+        return given
+
+    def change_policy(self, policy: Policy) -> None:
+        """From here on the run uses a model that differs in nothing else, so its state carries over."""
+        self.timeline.model = self.model.with_mission(self.model.mission.model_copy(update={"policy": policy}))
+        adopted = stored.keep_model(self.store, self.model)
+        self.append(adopted)
+        self._recorder.versions = adopted.versions
+
+    def commit(self, *, publish: bool = True, sign: bool = True) -> None:
+        """Makes all durable. `publish` writes the incident list and the report anew."""
+        self._recorder.save_marks()
+        if publish:
+            self.store.publish({INCIDENTS_FILE: incidents_json(self.incidents), REPORT_FILE: self._report().encode()})
+        self.store.commit(sign=sign)
+
+    def _take_frames(self, offered: Telemetry) -> Intake:
+        fresh, intake = self.timeline.sift(offered)
+        if intake.conflicting_values or intake.expired_frames:
+            file = stored.keep_table(self.store, offered.frame)
+            self.append(records.FramesSetAside(file=file, last=moment(offered.time_us[-1])))
+        if len(fresh):
+            received = stored.keep_frames(self.store, fresh)
+            self.append(received)
+            self._recorder.received.append(received)
+            self.timeline.add(self._shelf.piece(received))
+        return intake
+
+    def _take_commands(self, offered: Commands, first_us: int, last_us: int) -> Intake:
+        taken = self.timeline.add_commands(offered, first_us, last_us)
+        received = records.CommandsReceived(
+            file=stored.keep_table(self.store, taken.fresh.frame) if len(taken.fresh.frame) else None,
+            known_after=stored.to_time(taken.after_us),
+            known_until=stored.to_time(taken.until_us),
+        )
+        self.append(received)
+        return taken.intake
+
+    def _judge(self, new_frames: int, progress: Progress) -> None:
+        start, end = self.timeline.frames, self.timeline.frames + new_frames
+        progress("Judging", 0, new_frames)
+        for event in self.timeline.judge():
+            self._recorder.note(event)
+            start = min(start, self.timeline.frames)
+            progress("Judging", self.timeline.frames - start, end - start)
+
+    def _report(self) -> str:
+        ledger = self.timeline.ledger
+        history, notices = [view for _, view in ledger.views], [notice for _, notice in ledger.notices]
+        return report.render(self.model, self._recorder.digest, self.incidents, history, notices, self._notes())
+
+    def _notes(self) -> list[str]:
+        notes = list(dict.fromkeys(note for dump in self.store.entries(records.DumpRead) for note in dump.record.notes))
+        notes += [f"{old.id} was withdrawn: late data showed no incident." for old in self.timeline.ledger.withdrawn]
+        notes += [entry.record.describe() for entry in self.store.entries(records.FeedbackGiven)]
+        if len(notes) > _MOST_NOTES:
+            half = _MOST_NOTES // 2
+            notes[half:-half] = [f"{len(notes) - _MOST_NOTES:,} more notes are in the audit log."]
+        return notes
+
+
+@contextmanager
+def create_run(folder: str | PathLike[str], model: Model, satellite: str, horizon: timedelta) -> Iterator[Run]:
+    """The folder appears when the block ends, which must commit."""
+    timeline = Timeline(model, satellite, horizon)
+    with audit.create_store(Path(folder)) as store:
+        store.append(records.Started(release=_release(), horizon_s=horizon.total_seconds()), satellite)
+        adopted = stored.keep_model(store, model)
+        store.append(adopted, satellite)
+        yield Run(Recorder(store, timeline, adopted.versions), stored.Shelf(store))
+
+
+@contextmanager
+def open_run(folder: str | PathLike[str]) -> Iterator[Run]:
+    """Holds the run's lock for the block. Another process waits for it."""
+    with audit.open_store(Path(folder)) as store:
+        shelf = stored.Shelf(store)
+        yield Run(resume(store, shelf), shelf)
+
+
+def incidents_json(incidents: Iterable[Incident]) -> bytes:
+    return json.dumps([incident.to_dict() for incident in incidents], indent=2).encode() + b"\n"
+
+
+def _printable(name: str) -> str:
+    """A file's name may hold bytes that are not text, which JSON cannot."""
+    return name.encode(errors="backslashreplace").decode()
+
+
+def _release() -> str:
+    try:
+        return metadata.version("satwarden")
+    except metadata.PackageNotFoundError:
+        return "not installed"

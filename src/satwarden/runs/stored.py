@@ -1,0 +1,83 @@
+"""A run's models, frames, commands and states, to bytes and back."""
+
+import io
+from collections.abc import Sequence
+from datetime import datetime
+from functools import lru_cache
+
+import polars as pl
+import rfc8785
+
+from satwarden import packing
+from satwarden.audit import Excerpt, Store
+from satwarden.audit.disk import sha256
+from satwarden.engine import State
+from satwarden.model import Model
+from satwarden.monitor.commandlog import CommandLog
+from satwarden.monitor.history import BEFORE_US, Piece
+from satwarden.runs.records import CommandsReceived, FramesReceived, ModelAdopted, Versions
+from satwarden.telemetry import Commands, Telemetry, microseconds, moment
+
+
+def to_time(clock_us: int) -> datetime | None:
+    return None if clock_us == BEFORE_US else moment(clock_us)
+
+
+def to_clock_us(time: datetime | None) -> int:
+    return BEFORE_US if time is None else microseconds(time)
+
+
+def keep_table(store: Store, frame: pl.DataFrame) -> str:
+    file = io.BytesIO()
+    frame.write_parquet(file, compression="zstd", compression_level=1, statistics=False)
+    return store.keep("input", ".parquet", file.getvalue())
+
+
+def keep_frames(store: Store, telemetry: Telemetry) -> FramesReceived:
+    name, times = keep_table(store, telemetry.frame), telemetry.time_us
+    return FramesReceived(
+        file=name,
+        sha256=store.hash_of(name),
+        first=moment(times[0]),
+        last=moment(times[-1]),
+        values=len(telemetry) * telemetry.frame.width,
+        units=dict(telemetry.units),
+    )
+
+
+def keep_state(store: Store, state: State) -> str:
+    return store.keep("states", ".state", packing.pack(state))
+
+
+def keep_model(store: Store, model: Model) -> ModelAdopted:
+    mission = model.mission.model_dump(mode="json")
+    versions = Versions(
+        model=model.id,
+        graph=sha256(rfc8785.dumps([mission["components"], mission["dependencies"]])),
+        calibration=model.id,
+        policy=sha256(rfc8785.dumps(mission["policy"])),
+    )
+    return ModelAdopted(file=store.keep("models", ".model", model.to_bytes()), versions=versions)
+
+
+class Shelf:
+    """Reads back what records name. Every file is checked against its signed hash."""
+
+    def __init__(self, source: Store | Excerpt) -> None:
+        self.source = source
+        self._table = lru_cache(maxsize=2)(lambda name: pl.read_parquet(source.read(name)))
+
+    def piece(self, received: FramesReceived) -> Piece:
+        first_us, last_us = microseconds(received.first), microseconds(received.last)
+        return Piece(first_us, last_us, received.values, lambda: Telemetry(self._table(received.file), received.units))
+
+    def add_commands(self, log: CommandLog, received: Sequence[CommandsReceived]) -> None:
+        for record in received:
+            log.cover(to_clock_us(record.known_after), to_clock_us(record.known_until))
+        log.add([Commands(self._table(record.file)) for record in received if record.file])
+
+    def state(self, name: str) -> State:
+        return packing.unpack(self.source.read(name), State)
+
+    def model(self, adopted: ModelAdopted) -> Model:
+        return Model.from_bytes(self.source.read(adopted.file))
