@@ -34,6 +34,16 @@ def instant(time_us: int) -> str:
     return str(np.datetime64(int(time_us), "us"))
 
 
+def line(x: np.ndarray, y: np.ndarray, name: str, **style: object) -> Line:
+    return {"x": x, "y": y, "name": name, "mode": "lines", "line": style}
+
+
+def band(x: np.ndarray, middle: np.ndarray, reach: np.ndarray) -> Line:
+    """`plots.js` turns this into an outline for each stretch, as Plotly's own fill would bridge the gaps."""
+    style = {"fill": "toself", "fillcolor": BAND, "hoverinfo": "skip", "reach": reach}
+    return line(x, middle, "band", color=BAND, width=1.5) | style
+
+
 @dataclass
 class Panel:
     title: str  # as markup
@@ -89,7 +99,7 @@ def _place(figure: Figure, panel: Panel, suffix: str, domain: list[float]) -> No
     layout, axis = figure["layout"], f"y{suffix}"
     defaults = {"gridcolor": GRID, "zeroline": False, "fixedrange": True, "nticks": 5, "automargin": True}
     layout[f"yaxis{suffix}"] = defaults | {"domain": domain, "ticklabelstandoff": 6} | panel.axis
-    figure["data"] += [line | {"yaxis": axis} for line in panel.lines]
+    figure["data"] += [each | {"yaxis": axis} for each in panel.lines]
     title = _label(panel.title, "paper", 0, "paper", domain[1], INK)
     layout["annotations"].append(title | {"xanchor": "left", "yanchor": "bottom", "bgcolor": "var(--card)"})
     for level, label in panel.levels:
@@ -99,8 +109,8 @@ def _place(figure: Figure, panel: Panel, suffix: str, domain: list[float]) -> No
 
 
 def _rule(xref: str, x0: Any, x1: Any, yref: str, y0: float, y1: float, colour: str, dash: str) -> dict[str, Any]:
-    line = {"color": colour, "width": 1, "dash": dash}
-    return {"type": "line", "xref": xref, "x0": x0, "x1": x1, "yref": yref, "y0": y0, "y1": y1, "line": line}
+    style = {"color": colour, "width": 1, "dash": dash}
+    return {"type": "line", "xref": xref, "x0": x0, "x1": x1, "yref": yref, "y0": y0, "y1": y1, "line": style}
 
 
 def _label(markup: str, xref: str, x: Any, yref: str, y: float, colour: str) -> dict[str, Any]:
@@ -110,7 +120,7 @@ def _label(markup: str, xref: str, x: Any, yref: str, y: float, colour: str) -> 
 def to_json(figure: Figure) -> str:
     """Safe inside a script element. Each array is written once, in binary, however many lines use it."""
     numbers: dict[int, int] = {}
-    arrays: list[dict[str, str]] = []
+    arrays: list[str] = []
 
     def refer(array: np.ndarray | np.generic) -> Any:
         if isinstance(array, np.generic):
@@ -121,10 +131,10 @@ def to_json(figure: Figure) -> str:
         return {"array": numbers[id(array)]}
 
     body = json.dumps(figure, default=refer, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
-    return f'{{"figure":{body},"arrays":{json.dumps(arrays)}}}'
+    return f'{{"figure":{body},"arrays":[{",".join(arrays)}]}}'
 
 
-def _binary(array: np.ndarray) -> dict[str, str]:
+def _binary(array: np.ndarray) -> str:
     if array.dtype.kind == "M":
         kind, array = "time", array.view(np.int64).astype("<f8")
     else:
@@ -132,4 +142,4 @@ def _binary(array: np.ndarray) -> dict[str, str]:
         low, high = float(np.fmin.reduce(array, initial=np.inf)), float(np.fmax.reduce(array, initial=-np.inf))
         kind = "f4" if max(abs(low), abs(high)) <= min(1000 * (high - low), 1e30) else "f8"
         array = array.astype(f"<{kind}")
-    return {"kind": kind, "data": b64encode(array.tobytes()).decode()}
+    return f'{{"kind":"{kind}","data":"{b64encode(array.tobytes()).decode()}"}}'

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from satwarden.engine import Output
     from satwarden.model import Model
 
+VERSION = 1  # of a packed digest
 CLOSE_UPS = 20  # the incidents with the highest scores are shown in detail
 PLOTTED_CHANNELS = 5  # of each
 _FOLLOWED_CHANNELS = 16  # an incident's ranking changes as it grows
@@ -80,6 +81,7 @@ class Breach:
 class Digest:
     """Give `add` each chunk in time order. `packing.pack` stores a digest, and the unpacked one carries on."""
 
+    version: int
     channels: tuple[str, ...]
     context: tuple[str, ...]
     limits: dict[str, tuple[float | None, float | None]]
@@ -98,7 +100,7 @@ class Digest:
 
     def __init__(self, model: Model) -> None:
         mission, width = model.mission, len(model.channels)
-        self.channels, self.context = tuple(model.channels), mission.context
+        self.version, self.channels, self.context = VERSION, tuple(model.channels), mission.context
         self.limits = {name: notes.limits for name, notes in mission.channels.items() if notes.limits != (None, None)}
         self.samples, self.breaches, self.states, self.close_ups = {}, {}, {}, {}
         self.frames, self.breaching, self.commanding, self.commands = Tally(600), Tally(600), None, Events()

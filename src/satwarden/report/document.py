@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from satwarden.report import charts, words
@@ -15,16 +15,17 @@ from satwarden.report import charts, words
 ASSETS = Path(__file__).parent / "assets"
 
 
-def document(template: str, **facts: Any) -> str:
-    body = _environment().get_template(template).render(**facts)
+def document(template: str, package: str = __package__, **facts: Any) -> str:
+    """The template is in that package's `templates` folder, and may build on the report's own."""
+    body = _environment(package).get_template(template).render(**facts)
     # One wide character would make Python hold, and later encode, the megabytes of script at twice the size.
     return body.encode("ascii", "xmlcharrefreplace").decode() + _closing()
 
 
 @cache
-def _environment() -> Environment:
+def _environment(package: str) -> Environment:
     environment = Environment(
-        loader=PackageLoader(__package__),
+        loader=ChoiceLoader([PackageLoader(package), PackageLoader(__package__)]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -11,7 +11,6 @@ from satwarden.incident import Incident
 from satwarden.report import lanes, words
 from satwarden.report.charts import (
     ACCENT,
-    BAND,
     CRITICAL,
     INK,
     MUTED,
@@ -19,7 +18,9 @@ from satwarden.report.charts import (
     Figure,
     Line,
     Panel,
+    band,
     instants,
+    line,
     stacked,
     text,
 )
@@ -48,7 +49,8 @@ def timeline(digest: Digest, incidents: Sequence[Incident]) -> Figure:
         rows += lanes.commands(digest.commands)
     elif digest.commanding:
         rows.append(lanes.tallied("Commands", digest.commanding, INK))
-    rows += lanes.states({name: seen for name, seen in digest.known_states.items() if seen.whole}, digest.span_us)
+    states = {name: changes for name, changes in digest.known_states.items() if changes.whole}
+    rows += lanes.states(states, digest.frames, digest.span_us)
     rows.append(lanes.tallied("Data", digest.frames, MUTED, unbroken=True))
     return stacked([_evidence(digest.evidence.series(), 130), lanes.panel("", rows)], digest.span_us)
 
@@ -62,7 +64,7 @@ def close_up(digest: Digest, incident: Incident, around: CloseUp, scales: Mappin
     names = [name for name in incident.channels[:PLOTTED_CHANNELS] if name in scales]
     panels = [_measured(name, digest.series(name, around), scales[name], 104, during_us) for name in names]
     panels.append(_evidence(around.evidence.series(), 70))
-    if rows := lanes.commands(around.commands) + lanes.states(around.states, span_us):
+    if rows := lanes.commands(around.commands) + lanes.states(around.states, digest.frames, span_us):
         whole = around.commands.whole and all(changes.whole for changes in around.states.values())
         panels.append(lanes.panel("<b>Commands and modes</b>" + ("" if whole else "  the earliest only"), rows))
     return stacked(panels, span_us, moments)
@@ -90,7 +92,7 @@ def cause_history(views: Sequence[Incident]) -> Figure:
     curves.append(("unknown", [view.diagnosis.unknown for view in views]))
     times = instants(time_us)
     lines = [
-        _line(times, np.array(shares), text(name), color=colour, dash=dash, width=2, shape="hv")
+        line(times, np.array(shares), text(name), color=colour, dash=dash, width=2, shape="hv")
         for (name, shares), (colour, dash) in zip(curves, [*styles, (MUTED, "dot")], strict=True)
     ]
     axis = {"range": [-0.04, 1.04], "tickformat": ".0%", "tickvals": [0, 0.5, 1]}
@@ -98,10 +100,6 @@ def cause_history(views: Sequence[Incident]) -> Figure:
     legend = {"orientation": "h", "x": 0, "y": 0.82, "yanchor": "bottom", "font": {"color": INK}}
     figure["layout"] |= {"showlegend": True, "legend": legend}
     return figure
-
-
-def _line(times: np.ndarray, values: np.ndarray, name: str, **style: object) -> Line:
-    return {"x": times, "y": values, "name": name, "mode": "lines", "line": style}
 
 
 def _dots(series: Series, name: str, colour: str) -> list[Line]:
@@ -129,8 +127,8 @@ def _evidence(series: Series, height_px: int) -> Panel:
     peak = float(np.fmax.reduce(evidence[np.isfinite(evidence)], initial=1.5))
     ticks = [0, 1, *(tick for tick in ((3, 10, 30) if peak < 60 else _DECADES) if tick < 1.1 * peak)]
     axis = {"tickvals": np.log1p(ticks).tolist(), "ticktext": [f"{tick:,}\u00d7" for tick in ticks]}
-    line = _line(instants(series.time_us), scaled.measured, "evidence", color=ACCENT, width=1.4)
-    lines = [line | {"customdata": evidence, "hovertemplate": "%{x}<br>%{customdata:.2f}\u00d7<extra></extra>"}]
+    curve = line(instants(series.time_us), scaled.measured, "evidence", color=ACCENT, width=1.4)
+    lines = [curve | {"customdata": evidence, "hovertemplate": "%{x}<br>%{customdata:.2f}\u00d7<extra></extra>"}]
     lines += [dots | {"hoverinfo": "skip"} for dots in _dots(scaled, "evidence", ACCENT)]
     title = "<b>Evidence</b>  strongest of any channel, in multiples of the alarm threshold"
     return Panel(title, height_px, lines, axis | {"range": [0, 1.1 * np.log1p(peak)]}, [(np.log(2), "threshold")])
@@ -141,9 +139,9 @@ def _measured(
 ) -> Panel:
     times = instants(series.time_us)
     lines = [
-        *_band(series, times),
-        _line(times, series.expected, "expected", color=ACCENT, width=1),
-        _line(times, series.measured, "measured", color=INK, width=1.3),
+        band(times, series.expected, BAND_SPREADS * series.spread),
+        line(times, series.expected, "expected", color=ACCENT, width=1),
+        line(times, series.measured, "measured", color=INK, width=1.3),
         *_dots(series, "measured", INK),
     ]
     title = f"<b>{text(name)}</b>" + (f" ({text(scale.unit)})" if scale.unit else "")
@@ -153,20 +151,6 @@ def _measured(
     levels, far = _limit_levels(series, scale)
     remarks = [*(_furthest(series.between(*during_us)) if during_us else []), *far]
     return Panel(f"{title}  {'; '.join(remarks)}", height_px, lines, levels=levels)
-
-
-def _band(series: Series, times: np.ndarray) -> list[Line]:
-    low, high = (series.expected + side * BAND_SPREADS * series.spread for side in (-1, 1))
-    style = {"mode": "lines", "line": {"color": BAND, "width": 1}, "hoverinfo": "skip"}
-    known = np.isfinite(low + high)
-    if known.all():
-        return [style | {"x": times, "y": low}, style | {"x": times, "y": high, "fill": "tonexty", "fillcolor": BAND}]
-    # Plotly would fill across the gaps between two lines, so each stretch gets an outline of its own.
-    edges = np.flatnonzero(np.diff(np.r_[False, known, False])).reshape(-1, 2)
-    rows = [np.r_[first:last, np.arange(last - 1, first - 1, -1) + len(low), -1] for first, last in edges.tolist()]
-    order = np.concatenate([np.empty(0, int), *rows])
-    outline = {"x": np.r_[times, times][order], "y": np.r_[low, high, np.nan][order]}
-    return [style | outline | {"fill": "toself", "fillcolor": BAND, "line": {"color": BAND, "width": 3}}]
 
 
 def _limit_levels(series: Series, scale: Scale) -> tuple[list[tuple[float, str]], list[str]]:

@@ -30,7 +30,6 @@ class Edge:
     type: str
     lit: bool
     path: str  # in SVG's notation
-    middle: tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -82,6 +81,5 @@ def _edge(source: Node, target: Node, kind: str, lit: bool) -> Edge:
     # Bowed towards the centre, and a little to one side, so that the two directions between a pair do not overlap.
     control = 0.2 * (start + end) + 0.06j * (end - start)
     start, end = (point + _CLEARANCE * (control - point) / abs(control - point) for point in (start, end))
-    middle = (start + end) / 4 + control / 2
     path = "M{} Q{} {}".format(*(f"{point.real:.0f},{point.imag:.0f}" for point in (start, control, end)))
-    return Edge(source.name, target.name, kind, lit, path, (round(middle.real), round(middle.imag)))
+    return Edge(source.name, target.name, kind, lit, path)

@@ -54,36 +54,45 @@ def commands(log: Events) -> list[Lane]:
     return [Lane("Commands", [marks | style])] if log else []
 
 
-def states(channels: Mapping[str, Events], span_us: tuple[int, int]) -> list[Lane]:
-    """A row for each state but the one that a channel is usually in."""
+def states(channels: Mapping[str, Events], frames: Tally, span_us: tuple[int, int]) -> list[Lane]:
+    """A row for each state but the one that a channel is usually in. No state is drawn across a gap in the data."""
     rows: list[Lane] = []
+    seen_us = _stretches(frames, np.ones(len(frames.counts), bool), unbroken=True)
     for channel, changes in channels.items():
         if len(changes) > 1 and len(rows) < _MOST_STATE_ROWS:
-            edges_us = np.clip(np.r_[changes.time_us, span_us[1] if changes.whole else changes.time_us[-1]], *span_us)
+            known_us = (max(span_us[0], changes.time_us[0]), span_us[1] if changes.whole else changes.time_us[-1])
+            starts_us = np.unique(np.clip(np.concatenate([changes.time_us, *seen_us]), *known_us))
+            stretch_ends_us = seen_us[1][np.searchsorted(seen_us[0], starts_us, side="right") - 1]
+            ends_us = np.minimum(np.r_[starts_us[1:], known_us[1]], stretch_ends_us)
             names, codes = np.unique(changes.names, return_inverse=True)
-            for code in np.argsort(-np.bincount(codes, np.diff(edges_us)), kind="stable")[1:]:
-                name, spells = f"{channel} = {names[code]}", codes == code
-                rows.append(Lane(name, [_bars(edges_us[:-1][spells], edges_us[1:][spells], MUTED, name)]))
+            held = codes[np.searchsorted(changes.time_us, starts_us, side="right") - 1]
+            for code in np.argsort(-np.bincount(held, np.maximum(ends_us - starts_us, 1)), kind="stable")[1:]:
+                name, spells = f"{channel} = {names[code]}", (held == code) & (starts_us <= ends_us)
+                rows.append(Lane(name, [_bars(starts_us[spells], ends_us[spells], MUTED, name)]))
     return rows[:_MOST_STATE_ROWS]
 
 
 def tallied(name: str, tally: Tally, colour: str, kind: int = 0, unbroken: bool = False) -> Lane:
-    """A bar wherever that kind of frame occurs: bold where it is the commonest kind, and thin elsewhere.
-
-    In an `unbroken` tally, which counts every frame, the usual interval between frames is no gap.
-    """
+    """A bar wherever that kind of frame occurs: bold where it is the commonest kind, and thin elsewhere."""
     if not tally.total:
         return Lane(name, [])
-    follows = np.r_[False, np.diff(tally.first_us >> tally.width_log2) == 1]
-    if unbroken and len(idle_us := tally.first_us[1:] - tally.last_us[:-1]):
-        follows[1:] |= idle_us <= 3 * np.median(idle_us)
     commonest = tally.counts.argmax(axis=1) == kind
-    lines = []
-    for present, width_px in ((commonest, 10), (~commonest & (tally.counts[:, kind] > 0), 3)):
-        joined = follows & present & np.r_[False, present[:-1]]
-        starts_us, ends_us = tally.first_us[present & ~joined], tally.last_us[present & ~np.r_[joined[1:], False]]
-        lines.append(_bars(starts_us, ends_us, colour, name, width_px))
-    return Lane(name, lines)
+    styles = ((commonest, 10), (~commonest & (tally.counts[:, kind] > 0), 3))
+    return Lane(
+        name, [_bars(*_stretches(tally, where, unbroken), colour, name, width_px) for where, width_px in styles]
+    )
+
+
+def _stretches(tally: Tally, buckets: np.ndarray, unbroken: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The starts and ends of each run of the chosen buckets.
+
+    In an `unbroken` tally, which counts every frame, the usual interval between frames does not end a run.
+    """
+    follows = np.diff(tally.first_us >> tally.width_log2) == 1
+    if unbroken and len(idle_us := tally.first_us[1:] - tally.last_us[:-1]):
+        follows |= idle_us <= 3 * np.median(idle_us)
+    joined = follows & buckets[1:] & buckets[:-1]
+    return tally.first_us[buckets & ~np.r_[False, joined]], tally.last_us[buckets & ~np.r_[joined, False]]
 
 
 def _bars(starts_us: np.ndarray, ends_us: np.ndarray, colour: str, name: str, width_px: int = 10) -> Line:

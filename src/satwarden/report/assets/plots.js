@@ -26,6 +26,23 @@ const plots = (() => {
     return Object.fromEntries(Object.entries(value).map(([key, part]) => [key, within(part)]));
   }
 
+  // A band comes as its middle and its reach. Its outline runs out along the top of each stretch, and back below.
+  function outlined({ reach, ...line }) {
+    if (!reach) return line;
+    const [x, y] = [[], []];
+    const visit = (at, side) => (x.push(line.x[at]), y.push(line.y[at] + side * reach[at]));
+    for (let at = 0, first = 0; at <= reach.length; at++) {
+      if (Number.isFinite(line.y[at] + reach[at])) {
+        visit(at, 1);
+        continue;
+      }
+      for (let back = at - 1; back >= first; back--) visit(back, -1);
+      x.push(null), y.push(null);
+      first = at + 1;
+    }
+    return { ...line, x, y };
+  }
+
   function steer(element, event, whole) {
     const move = MOVES[event.key];
     if ((!move && event.key !== "0") || event.ctrlKey || event.metaKey || event.altKey) return;
@@ -45,7 +62,7 @@ const plots = (() => {
     const whole = figure.layout.xaxis.range;
     element.onkeydown = (event) => steer(element, event, whole);
     layout.xaxis.range = element.layout?.xaxis.range ?? layout.xaxis.range;
-    return Plotly.react(element, data, layout, SETTINGS);
+    return Plotly.react(element, data.map(outlined), layout, SETTINGS);
   }
 
   return { bytes, draw };
