@@ -79,7 +79,7 @@ class Mission(Value):
                 ([procedure.target], {*self.components, *subsystems}, "component or subsystem"),
                 ([procedure.spare, *procedure.unattended], self.components, "component"),
                 (procedure.forbidden, self.context, "context channel"),
-                (procedure.expect, {*self.owners, *self.context, *self.channels}, "channel of this file"),
+                (procedure.expect, {*self.owners, *self.channels} - {*self.context}, "channel that can alarm"),
             ):
                 for name in names:
                     if name is not None and name not in known:

@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 from satwarden.incident import Severity, Value
 
 Share = Annotated[float, Field(ge=0, le=1)]
+PublicKey = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]  # Ed25519, raw, in hex
 Intervention = Literal["reconfigure_redundancy", "isolate_subsystem", "safe_mode"]  # the least drastic first
 
 
@@ -86,7 +87,7 @@ class Policy(Value):
     critical_score: PositiveFloat = 5.0
     procedures: tuple[Procedure, ...] = ()  # whatever is not listed is denied
     gates: Gates = Gates()
-    approvers: dict[str, str] = Field(default_factory=dict)  # each person's public key
+    approvers: dict[str, PublicKey] = Field(default_factory=dict)  # by name
     approval_expiry_s: PositiveFloat = 1800
     review_share: Share = 0.1  # of unattended decisions, drawn at random
 

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from satwarden.cli import audit, feedback, triage
+from satwarden.cli import audit, feedback, respond, triage
 from satwarden.errors import SatwardenError, VerificationError
 
 app = typer.Typer(
@@ -16,6 +16,7 @@ app = typer.Typer(
 )
 app.command()(triage.triage)
 app.add_typer(feedback.app, name="feedback")
+app.add_typer(respond.app, name="respond")
 app.add_typer(audit.app, name="audit")
 
 

@@ -34,14 +34,17 @@ def verify(
     ] = None,
 ) -> None:
     """Check that every record and file is as a trusted key signed it."""
-    from satwarden import audit
+    from satwarden import audit, autonomy
 
     found = audit.verify(run, key, since)
+    orders = autonomy.recheck(run)
     checkpoint = found.checkpoint
     terminal.say(
         f"Verified {found.records:,} records and {found.files:,} files, "
         f"signed by key {checkpoint.key[:16]} at {checkpoint.signed:%Y-%m-%d %H:%M:%S} UTC."
     )
+    if orders:
+        terminal.say(f"Orders, each allowed by the policy or by its approvers' signatures: {orders:,}.")
     if since:
         terminal.say("The log extends the earlier checkpoint.")
     if found.archived:
@@ -56,9 +59,10 @@ def verify(
 def replay(run: RunOrPacket) -> None:
     """Compute every decision again from the stored input, and compare it with the log."""
     with terminal.progress() as progress:
-        from satwarden import runs
+        from satwarden import autonomy, runs
 
         found = runs.replay(run, progress)
+        autonomy.recheck(run)
     within = f"the same decisions, with probabilities within {found.probability_gap:.1g}"
     terminal.say(
         f"Replayed {found.frames:,} frames and {found.decisions:,} decisions: "

@@ -1,0 +1,16 @@
+"""Acts on a run's recommendations: people's authority, orders and their follow-up, and changes of policy.
+
+    with audit.open_store(folder) as store:           # no JAX is needed to approve or to stop
+        desk = Desk(store)
+        desk.enter(desk.vote("approve", "sat-0003"))
+    with runs.open_run(folder) as run:
+        respond(run, Outbox("uplink"))                # after each pass: follows up, then sends what is allowed
+
+`respond` is in `autonomy.acting`, and `propose` and `enact` are in `autonomy.proposing`, as they need the engine.
+"""
+
+from satwarden.autonomy.desk import Desk
+from satwarden.autonomy.rechecking import recheck
+from satwarden.autonomy.senders import Dispatch, Outbox, Sender
+
+__all__ = ["Desk", "Dispatch", "Outbox", "Sender", "recheck"]

@@ -1,0 +1,120 @@
+"""One round of autonomy on an open run: follow up what was sent, draw for review, then send what is allowed."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from satwarden import runs
+from satwarden.audit import Record
+from satwarden.autonomy.authority import Option
+from satwarden.autonomy.desk import Desk
+from satwarden.autonomy.learning import is_drawn
+from satwarden.autonomy.ledger import Ledger, Order
+from satwarden.autonomy.records import Held, Intent, Outcome, Sampled
+from satwarden.autonomy.senders import Dispatch, Sender
+from satwarden.response.followup import JUDGED_SHARE, failings
+from satwarden.telemetry import microseconds, moment
+from satwarden.trace import Trace
+
+
+def respond(run: runs.Run, sender: Sender | None = None, desk: Desk | None = None) -> list[Record]:
+    """Returns what it logged. With no `sender` it sends nothing. A `desk` kept between rounds rereads nothing."""
+    desk = desk or Desk(run.store)
+    run.commit(publish=False)  # the input and the decisions come before any intent, with the state that they led to
+    logged: list[Record] = []
+    for record in _round(run, desk, sender):
+        desk.log(record)  # the round goes on only after this, so an intent is durable before its commands leave
+        logged.append(record)
+    return logged
+
+
+def _round(run: runs.Run, desk: Desk, sender: Sender | None) -> Iterator[Record]:
+    for order in list(desk.ledger.orders.values()):
+        if outcome := _follow_up(run, desk, order):
+            yield outcome
+    if sender:
+        yield from _act(run, desk, sender)
+    yield from _draw_for_review(desk.ledger)
+
+
+def _act(run: runs.Run, desk: Desk, sender: Sender) -> Iterator[Record]:
+    context = _known(run.timeline.state.context(run.model))
+    for incident in sorted(desk.ledger.incidents.values(), key=lambda incident: -incident.score):
+        authority = desk.authority
+        if option := authority.go(incident, context):
+            yield Intent(
+                incident=incident.id,
+                procedure=option.procedure,
+                approvers=option.signers,
+                decided=authority.now,
+                data_time=moment(run.timeline.clock_us),
+                context=context,
+            )
+            yield _send(desk.ledger, sender)
+        else:
+            yield from _holds(desk.ledger, authority.options(incident, context))
+
+
+def _send(ledger: Ledger, sender: Sender) -> Outcome:
+    order = ledger.orders[max(ledger.orders)]
+    intent, policy = order.intent, ledger.policy
+    valid_s = policy.approval_expiry_s if intent.approvers else policy.gates.data_age_s
+    expires = intent.decided + timedelta(seconds=valid_s)
+    try:
+        sender(
+            Dispatch(f"{ledger.run[:16]}-{order.number}", order.incident.satellite, intent.procedure.commands, expires)
+        )
+    except Exception as error:  # whatever went wrong, some of the commands may have left
+        return order.ends("in_doubt", f"Sending failed ({error!r:.300}). Check what the spacecraft received.")
+    return order.ends("sent", f"Handed over: {', '.join(intent.procedure.commands)}.")
+
+
+def _holds(ledger: Ledger, options: list[Option]) -> Iterator[Held]:
+    """A board asks why nothing was done, too."""
+    for option in options:
+        name, procedure, gates = option.incident.id, str(option.procedure), option.in_the_way
+        if gates and "once" not in gates and ledger.held.get((name, procedure)) != gates:
+            yield Held(incident=name, procedure=procedure, gates=gates)
+
+
+def _follow_up(run: runs.Run, desk: Desk, order: Order) -> Outcome | None:
+    if order.outcome is None:
+        # The run is locked from intent to outcome, so whoever logged this intent is gone.
+        return order.ends("in_doubt", "The process ended while sending. Check what the spacecraft received.")
+    if order.result not in ("sent", "unseen"):
+        return None
+    settling = timedelta(seconds=order.intent.procedure.settle_s)
+    settled = max(order.intent.decided, order.intent.data_time) + settling
+    if run.timeline.clock_us >= microseconds(settled):
+        return _judge(run, desk.ledger, order, settled - JUDGED_SHARE * settling, settled)
+    overdue = order.intent.decided + settling + timedelta(seconds=desk.ledger.policy.gates.data_age_s)
+    if order.result == "sent" and desk.clock() > overdue:
+        return order.ends("unseen", "No telemetry yet shows its effect. It will be judged when some arrives.")
+    return None
+
+
+def _judge(run: runs.Run, ledger: Ledger, order: Order, first: datetime, last: datetime) -> Outcome | None:
+    traces = [played.output.trace for played in runs.retrace(run.store, first, last)]
+    after = [trace[trace.time_us >= microseconds(first)] for trace in traces]
+    if not any(map(len, after)):
+        return order.ends("unseen", "The telemetry has a gap there.") if order.result == "sent" else None
+    latest = ledger.incident(order.incident.id) or order.incident
+    incident = order.incident.model_copy(update={"cleared": latest.cleared})
+    wrong = failings(run.model.mission, order.intent.procedure, incident, run.model.channels, Trace.join(after))
+    if wrong:
+        return order.ends("unhelpful", f"It is not seen to have helped: {'; '.join(wrong)}.")
+    return order.ends("helped", "The telemetry after it is as it should be.")
+
+
+def _draw_for_review(ledger: Ledger) -> Iterator[Sampled]:
+    """Hard cases reach people by themselves. These are the easy ones: handled alone, or only ever watched."""
+    handled = {order.incident.id for order in ledger.orders.values() if not order.intent.approvers}
+    seen = {*ledger.sampled, *ledger.verdicts}
+    for name, incident in ledger.incidents.items():
+        if name not in seen and is_drawn(ledger.policy, ledger.run, name):
+            first_choices = {decision.incident.actions[0].action for _, decision in ledger.views[name]}
+            if name in handled or (incident.cleared and first_choices == {"monitor"}):
+                yield Sampled(incident=name)
+
+
+def _known(context: dict[str, float | str]) -> dict[str, float | str]:
+    return {name: value for name, value in context.items() if value == value}  # JSON has no NaN

@@ -1,0 +1,192 @@
+"""Who may say what, and when a procedure may be sent. Pure, so that an audit can ask the same questions again."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+from satwarden.autonomy.ledger import Ledger
+from satwarden.autonomy.records import AnyStatement, Endorsement, Statement, Vote
+from satwarden.incident import Action, Incident
+from satwarden.policy import Policy, Procedure
+from satwarden.response.gates import shut
+
+CLOCK_SKEW_S = 60
+ENDORSEMENTS_NEEDED = 2  # a policy can waive any approval, so changing it is as grave as the gravest action
+REASONS = {
+    "commands": "the policy lists no commands for it",
+    "mode": "the present mode forbids it, or is not known",
+    "rejected": "an approver has rejected it",
+    "used": "it, or its spare, has been used and not rearmed",
+    "stopped": "autonomy is stopped",
+    "age": "the evidence is too old by the ground's clock",
+    "cooldown": "another order went out too recently",
+    "outcome": "an earlier order is not known to have helped",
+    "once": "this incident has had an order already",
+    "person": "a person has taken this incident in hand",
+    "policy": "it was planned under another policy",
+}
+Context = Mapping[str, float | str]
+
+
+@dataclass(frozen=True)
+class Option:
+    """A procedure that is on the table for an incident, and what stands between it and the spacecraft."""
+
+    incident: Incident
+    procedure: Procedure
+    approvers: tuple[str, ...]  # whose approvals count now
+    planned_unattended: bool
+    bars: tuple[str, ...]  # gates that no approval opens
+    holds: tuple[str, ...]  # gates on the ground that keep it from running unattended
+
+    @property
+    def approved(self) -> bool:
+        return len(self.approvers) >= self.procedure.approvals_needed
+
+    @property
+    def signers(self) -> tuple[str, ...]:
+        return self.approvers if self.approved else ()
+
+    @property
+    def in_the_way(self) -> tuple[str, ...]:
+        """Of a procedure that people or the planner would send."""
+        if self.approved:
+            return self.bars
+        return self.bars + self.holds if self.planned_unattended else ()
+
+
+@dataclass(frozen=True)
+class Authority:
+    """The ledger at one moment on the ground clock."""
+
+    ledger: Ledger
+    now: datetime
+
+    def options(self, incident: Incident, context: Context | None = None) -> list[Option]:
+        """In the planner's order, then those that people put forward. With no `context`, modes are not checked."""
+        if incident.cleared:
+            return []
+        policy = self.ledger.policy
+        advised = list(advice(policy, incident))
+        overrides = [vote.procedure for vote in self._standing(incident) if vote.act == "override"]
+        tabled = {str(each): each for each in [*(pair[0] for pair in advised), *overrides] if each in policy.procedures}
+        # Only the first choice runs unattended: if that needs a person, a more drastic one must not go in its place.
+        alone = advised[0][0] if advised and advised[0][1].status == "unattended" else None
+        return [self._option(incident, procedure, procedure == alone, context) for procedure in tabled.values()]
+
+    def go(self, incident: Incident, context: Context) -> Option | None:
+        """What may be sent now, people's choice before the planner's. `context` is from the latest frame."""
+        wanted = [each for each in self.options(incident, context) if each.approved or each.planned_unattended]
+        first = min(wanted, key=lambda option: not option.approved, default=None)
+        return first if first and not first.in_the_way else None
+
+    def forgery(self, statement: AnyStatement) -> str | None:
+        """Why a statement is not the word of someone entitled to it, given once and for this run."""
+        if not statement.is_genuine():
+            return "its signature does not match it. Ask for the statement again"
+        if statement.run != self.ledger.run:
+            return "it was signed for another run. Sign it for this one"
+        if statement.signature in self.ledger.signatures:
+            return "it is in the log already, and counts once. Sign a new one if that is meant"
+        if statement.act != "stop" and not self.names([statement]):  # stopping is safe, so any key may
+            return f"key {statement.key} is not an approver's. Sign with a key listed under policy.approvers"
+        if isinstance(statement, Endorsement):
+            proposal = self.ledger.proposals.get(statement.proposal)
+            if proposal is None or proposal.policy != statement.policy:
+                return f"no such proposal {statement.proposal} is open. See `satwarden respond status`"
+        return None
+
+    def objection(self, statement: AnyStatement) -> str | None:
+        """Why a statement cannot be entered in the log, with the remedy."""
+        if flaw := self.forgery(statement):
+            return flaw
+        if self._age_s(statement.time) < -CLOCK_SKEW_S:
+            return "it is dated in the future. Set the signer's clock and sign it again"
+        if statement.act not in ("stop", "reject"):  # these two are heard however late they come
+            if not self._is_current(statement):
+                return "it has expired. Sign it again"
+            if any(statement.time < time for time in self._turns(statement)):
+                return "an order, a switch or its signer's own vote has come since it was signed. Sign it again"
+        return self._against_vote(statement) if isinstance(statement, Vote) else None
+
+    def endorsers(self, proposal: int) -> tuple[str, ...]:
+        is_open = proposal in self.ledger.proposals
+        return self.names(filter(self._is_current, self.ledger.endorsements[proposal])) if is_open else ()
+
+    def names(self, statements: Iterable[Statement]) -> tuple[str, ...]:
+        """The approvers among the signers, each once."""
+        keys = {statement.key for statement in statements}
+        return tuple(sorted(name for name, key in self.ledger.policy.approvers.items() if key in keys))
+
+    def _option(self, incident: Incident, procedure: Procedure, alone: bool, context: Context | None) -> Option:
+        ledger, gates = self.ledger, self.ledger.policy.gates
+        votes = [vote for vote in self._standing(incident) if vote.procedure == procedure]
+        acts = {vote.act for vote in votes}
+        orders = ledger.orders_to(incident.satellite)
+        in_effect = [order for order in orders if not order.rearmed]
+        bars = shut(
+            commands=procedure.commands,
+            mode=context is None or not procedure.is_forbidden(context),
+            rejected="reject" not in acts,
+            used="override" in acts or not any(_overlap(order.intent.procedure, procedure) for order in in_effect),
+        )
+        holds = shut(
+            stopped=ledger.stop is None,
+            age=-CLOCK_SKEW_S <= self._age_s(incident.updated) <= gates.data_age_s,
+            cooldown=all(self._age_s(order.intent.decided) >= gates.cooldown_s for order in orders),
+            outcome=all(order.result == "helped" for order in in_effect),
+            once=all(order.incident.id != incident.id for order in orders),
+            person=incident.id not in ledger.taken_over,
+            policy=ledger.is_planned_by_policy(incident.id),
+        )
+        approvers = self.names(vote for vote in votes if vote.act != "reject")
+        return Option(incident, procedure, approvers, alone, bars, holds)
+
+    def _standing(self, incident: Incident) -> list[Vote]:
+        """An approval expires; a rejection does not."""
+        return [vote for vote in self.ledger.last_words(incident.id) if vote.act == "reject" or self._is_current(vote)]
+
+    def _against_vote(self, vote: Vote) -> str | None:
+        incident = self.ledger.incident(vote.incident)
+        if incident is None or incident.cleared:
+            return f"{vote.incident} is not an open incident. See `satwarden respond status`"
+        if vote.procedure not in self.ledger.policy.procedures:
+            return f"the policy does not list {vote.procedure} in this form. Sign it again"
+        if vote.act == "reject":
+            return None
+        if not vote.procedure.commands:
+            return f"the policy lists no commands for {vote.procedure}. Carry it out through your ground system"
+        if vote.act == "override":
+            return None if vote.reason.strip() else "an override needs a reason. Give one"
+        option = next((each for each in self.options(incident) if each.procedure == vote.procedure), None)
+        if option is None:
+            return f"the planner does not recommend {vote.procedure} now. Override it, with a reason"
+        if "used" in option.bars:
+            return f"{vote.procedure}, or its spare, has been used. Rearm it, or override with a reason"
+        return None
+
+    def _turns(self, statement: Statement) -> Iterator[datetime]:
+        """A statement that was slow to arrive must not undo what happened while it was on its way."""
+        if self.ledger.last_switch:
+            yield self.ledger.last_switch.time
+        yield from (order.intent.decided for order in self.ledger.orders.values())
+        if isinstance(statement, Vote):
+            yield from (vote.time for vote in self.ledger.last_words(statement.incident) if vote.key == statement.key)
+
+    def _is_current(self, statement: Statement) -> bool:
+        return -CLOCK_SKEW_S <= self._age_s(statement.time) <= self.ledger.policy.approval_expiry_s
+
+    def _age_s(self, time: datetime) -> float:
+        return (self.now - time).total_seconds()
+
+
+def advice(policy: Policy, incident: Incident) -> Iterator[tuple[Procedure, Action]]:
+    """The listed procedures that the planner recommends, the first choice first."""
+    for action in incident.actions:
+        if action.status != "withheld" and (procedure := policy.procedure(action.action, action.target)):
+            yield procedure, action
+
+
+def _overlap(one: Procedure, other: Procedure) -> bool:
+    """A spare that stands in for one unit cannot stand in for another."""
+    return str(one) == str(other) or (one.spare is not None and one.spare == other.spare)

@@ -1,0 +1,111 @@
+"""A run's ledger kept in step with its log, and the statements that people make on it."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Literal, TypeVar
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from pydantic import ValidationError
+
+from satwarden.audit import Record, Store, keys
+from satwarden.autonomy.authority import Authority
+from satwarden.autonomy.ledger import KINDS, Ledger
+from satwarden.autonomy.records import AnyStatement, Endorsement, Statement, Switch, Vote
+from satwarden.errors import InputError
+from satwarden.incident import Incident
+from satwarden.mission import hint
+from satwarden.policy import Procedure
+from satwarden.runs.records import Started
+
+Clock = Callable[[], datetime]
+S = TypeVar("S", bound=Statement)
+
+
+def ground_clock() -> datetime:
+    return datetime.now(UTC)
+
+
+class Desk:
+    """Signing needs only to read a run, or a copy of it. `enter` and `log` need a store that is open for writing.
+
+    Statements are signed with `key`, by default this user's own.
+    """
+
+    def __init__(self, store: Store, clock: Clock = ground_clock, key: Ed25519PrivateKey | None = None) -> None:
+        self.store, self.clock, self.key = store, clock, key
+        self._ledger, self._read = Ledger.blank(store), 0
+        self._satellite = next(store.entries(Started)).satellite
+
+    @property
+    def ledger(self) -> Ledger:
+        if self._read < self.store.log.frontier.size:
+            for entry in self.store.entries(*KINDS):
+                if entry.position >= self._read:
+                    self._ledger.note(entry.position, entry.record)
+            self._read = self.store.log.frontier.size
+        return self._ledger
+
+    @property
+    def authority(self) -> Authority:
+        return Authority(self.ledger, self.clock())
+
+    def vote(
+        self,
+        act: Literal["approve", "reject", "override"],
+        incident: str,
+        action: str | None = None,
+        target: str | None = None,
+        reason: str = "",
+    ) -> Vote:
+        """With no `action`, it is on the procedure that stands first for the incident."""
+        incidents = self.ledger.incidents
+        if incident not in incidents:
+            raise InputError(f"{self.store.folder}: it has no incident {incident!r}{hint(incident, incidents) or '.'}")
+        procedure = self._procedure(incidents[incident], action, target)
+        return self._sign(Vote, act=act, incident=incident, procedure=procedure, reason=reason)
+
+    def switch(self, act: Literal["stop", "resume", "rearm"], reason: str = "") -> Switch:
+        return self._sign(Switch, act=act, reason=reason)
+
+    def endorse(self, proposal: int, reason: str = "") -> Endorsement:
+        if proposal not in self.ledger.proposals:
+            raise InputError(f"{self.store.folder}: no proposal {proposal} is open. See `satwarden respond status`.")
+        return self._sign(Endorsement, proposal=proposal, policy=self.ledger.proposals[proposal].policy, reason=reason)
+
+    def enter(self, statement: AnyStatement) -> None:
+        self.check(statement)
+        self.log(statement)
+
+    def check(self, statement: AnyStatement) -> None:
+        if objection := self.authority.objection(statement):
+            raise InputError(f"{self.store.folder}: the statement '{statement.act}' is refused, as {objection}.")
+
+    def log(self, record: Record) -> int:
+        """Durable and signed when it returns."""
+        position = self.store.append(record, self._satellite)
+        self.store.commit()
+        return position
+
+    def _sign(self, kind: type[S], **fields: object) -> S:
+        try:
+            return kind.sign(self.key or keys.own_key(), run=self.ledger.run, time=self.clock(), **fields)
+        except ValidationError as error:
+            mistake = error.errors()[0]
+            raise InputError(f"The statement's {mistake['loc'][0]} cannot be used. {mistake['msg']}.") from error
+
+    def _procedure(self, incident: Incident, action: str | None, target: str | None) -> Procedure:
+        """One on the table is preferred. Among the rest of the policy, the choice must be beyond doubt."""
+        tabled = [option.procedure for option in self.authority.options(incident)]
+        listed = self.ledger.policy.procedures
+
+        def is_meant(procedure: Procedure) -> bool:
+            return action in (None, procedure.action) and target in (None, procedure.target)
+
+        meant = [*filter(is_meant, tabled)][:1] or ([*filter(is_meant, listed)] if action else [])
+        if len(meant) != 1:
+            choices = ", ".join(map(str, listed)) or "none"
+            raise InputError(
+                f"{self.store.folder}: no single procedure for {incident.id} is meant. "
+                f"Name an action and its target. The policy lists: {choices}."
+            )
+        return meant[0]

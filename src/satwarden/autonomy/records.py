@@ -1,0 +1,125 @@
+"""What autonomy adds to a run's log: statements that people sign, and the account of each command."""
+
+from typing import Annotated, Literal
+
+from pydantic import AwareDatetime, Field, TypeAdapter
+
+from satwarden.audit import Record, Signed
+from satwarden.incident import Value
+from satwarden.policy import Policy, Procedure
+
+Result = Literal["sent", "in_doubt", "unseen", "helped", "unhelpful"]
+
+
+class Statement(Signed):
+    """Signed with a person's own key, perhaps on another machine."""
+
+    run: str  # so that it counts in no other run
+    time: AwareDatetime  # on the ground clock
+    reason: str = Field("", max_length=2000)
+
+
+class Vote(Statement):
+    """It holds the procedure in full, so it does not carry over to one whose commands were changed."""
+
+    kind = "vote"
+
+    act: Literal["approve", "reject", "override"]
+    incident: str
+    procedure: Procedure
+
+
+class Switch(Statement):
+    """`rearm` says that the spacecraft is back in its usual configuration, so used procedures may run again."""
+
+    kind = "switch"
+
+    act: Literal["stop", "resume", "rearm"]
+
+
+class Endorsement(Statement):
+    kind = "endorsement"
+
+    act: Literal["endorse"] = "endorse"
+    proposal: int  # its position in the log
+    policy: Policy
+
+
+AnyStatement = Vote | Switch | Endorsement
+statements: TypeAdapter[AnyStatement] = TypeAdapter(Annotated[AnyStatement, Field(discriminator="act")])
+
+
+class Intent(Record):
+    """Committed before anything is sent. Its position in the log is the order's number."""
+
+    kind = "intent"
+
+    incident: str
+    procedure: Procedure
+    approvers: tuple[str, ...]  # none: it runs unattended
+    decided: AwareDatetime  # on the ground clock
+    data_time: AwareDatetime  # the latest telemetry then
+    context: dict[str, float | str]
+
+
+class Held(Record):
+    """The planner or the approvers would have sent this, but these gates on the ground were shut."""
+
+    kind = "held"
+
+    incident: str
+    procedure: str
+    gates: tuple[str, ...]
+
+
+class Outcome(Record):
+    """An order is first "sent" or "in_doubt". One that was sent may be "unseen" for a while, and is then judged."""
+
+    kind = "outcome"
+
+    incident: str
+    order: int
+    result: Result
+    account: str
+
+    @property
+    def escalates(self) -> bool:
+        return self.result not in ("sent", "helped")
+
+
+class Sampled(Record):
+    """Nobody was asked about this incident, and it was drawn for review. A verdict on it ends the review."""
+
+    kind = "sampled"
+
+    incident: str
+
+
+class Backtest(Value):
+    """What a policy would have done unattended over the stored telemetry, by the verdicts since given."""
+
+    right: int = 0
+    wrong: int = 0
+    unjudged: int = 0
+
+
+class Proposal(Record):
+    kind = "proposal"
+
+    policy: Policy
+    changes: tuple[str, ...]
+    before: Backtest
+    after: Backtest
+
+
+class Enacted(Record):
+    """The model that holds the new policy follows in the same commit."""
+
+    kind = "enacted"
+
+    proposal: int
+    endorsers: tuple[str, ...]
+    decided: AwareDatetime
+
+
+KINDS = (Vote, Switch, Endorsement, Intent, Held, Outcome, Sampled, Proposal, Enacted)
