@@ -15,6 +15,7 @@ _SECONDS = {
     604_800.0: "week weeks",
     31_536_000.0: "year years",
 }
+_DURATIONS = ((86_400, "d"), (3_600, "h"), (60, "min"), (1, "s"))
 
 # Each spelling's size, and the unit that the size is in.
 _SIZES: dict[str, tuple[float, str]] = {
@@ -47,3 +48,8 @@ def conversion(unit: str, wanted: str) -> float | None:
     size, base = _SIZES.get(plain(unit), (1.0, unit))
     wanted_size, wanted_base = _SIZES.get(plain(wanted), (1.0, wanted))
     return size / wanted_size if base == wanted_base else None
+
+
+def duration(seconds: float) -> str:
+    size_s, unit = next((pair for pair in _DURATIONS if pair[0] <= seconds), (1e-3, "ms"))
+    return f"{round(seconds / size_s, 1):g} {unit}"

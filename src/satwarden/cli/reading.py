@@ -1,10 +1,13 @@
 """Arguments and options shared by every command that reads telemetry.
 
-A command takes `telemetry: Sources, xtce: Xtce = None, ...` and passes the options to `read_options`.
+A command under `@with_options` takes `telemetry: Sources, options: Options`.
 """
 
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -21,7 +24,10 @@ Zone = Annotated[
 ]
 Epoch = Annotated[
     str | None,
-    typer.Option("--epoch", help="What numeric times count from: unix, gps, tai, j2000 or an ISO 8601 time."),
+    typer.Option(
+        "--epoch",
+        help="What numeric times count from: unix, gps, tai, j2000, mjd, jd, excel, relative or an ISO 8601 time.",
+    ),
 ]
 TimeColumn = Annotated[
     str | None, typer.Option("--time-column", help="The column or packet field that holds the time.")
@@ -37,6 +43,37 @@ TimeFormat = Annotated[
 Decimal = Annotated[
     str | None, typer.Option("--decimal", help="The decimal mark, where a file leaves it open: point or comma.")
 ]
+Encoding = Annotated[str | None, typer.Option("--encoding", help="Of text files, such as cp1252. Default: UTF-8.")]
+Options = Any  # a ReadOptions, which is not imported until a command runs
+_OPTIONS = {
+    "xtce": Xtce,
+    "zone": Zone,
+    "epoch": Epoch,
+    "time_column": TimeColumn,
+    "time_format": TimeFormat,
+    "decimal": Decimal,
+    "encoding": Encoding,
+}
+
+
+def with_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows Typer the reading options in place of the command's `options`, which receives them."""
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        from satwarden.ingest import ReadOptions
+
+        options = ReadOptions(**{name: arguments.pop(name) for name in _OPTIONS})
+        command(**arguments, options=options)
+
+    own = signature(command, eval_str=True)
+    parameters = [parameter for parameter in own.parameters.values() if parameter.name != "options"]
+    parameters += [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind) for name, kind in _OPTIONS.items()
+    ]
+    run.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
 
 
 def read_options(

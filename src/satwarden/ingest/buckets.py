@@ -10,6 +10,7 @@ from satwarden.ingest.epochs import DAY_US, SECOND_US
 from satwarden.ingest.notes import Notes
 from satwarden.ingest.pieces import Piece, Spool, windows
 from satwarden.telemetry import TIME
+from satwarden.units import duration
 
 _HOUR_US = 3_600 * SECOND_US
 _WINDOW_ROWS = 100_000
@@ -65,15 +66,8 @@ def _spread(window: list[tuple[Piece, pl.DataFrame]], period_us: int, spool: Spo
     for source in sources:
         notes.add(
             source,
-            f"many samples share each stamp, {_duration(period_us)} apart. They were kept as buckets and spread evenly "
+            f"many samples share each stamp, {duration(period_us / SECOND_US)} apart. They were kept as buckets and spread evenly "
             "through that period in file order, so their times are no more exact than that.",
         )
     piece = spool.piece(frame.with_columns(rows[TIME]).filter(rows["fullest"]), first.source)
     return replace(piece, order=first.order, units=first.units)
-
-
-def _duration(period_us: int) -> str:
-    unit, size = next(
-        pair for pair in (("d", DAY_US), ("h", _HOUR_US), ("s", SECOND_US), ("ms", 1_000)) if pair[1] <= period_us
-    )
-    return f"{period_us / size:g} {unit}"

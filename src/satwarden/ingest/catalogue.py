@@ -8,7 +8,7 @@ from itertools import pairwise
 import polars as pl
 
 from satwarden.errors import InputError
-from satwarden.ingest.names import distinct
+from satwarden.ingest.names import distinct, folded, respellings
 from satwarden.ingest.notes import Notes, quoted
 from satwarden.ingest.pieces import Piece
 from satwarden.ingest.table import QUALIFIER, Words
@@ -44,7 +44,7 @@ def _names(pieces: list[Piece], notes: Notes) -> dict[int, dict[str, str]]:
     titled = _told_apart_by_title(pieces)
     qualifiers: dict[str, set[str]] = defaultdict(set)
     for column in {column for piece in pieces for column in piece.is_text}:
-        qualifiers[column.partition(QUALIFIER)[0]].add(column.partition(QUALIFIER)[2])
+        qualifiers[column.partition(QUALIFIER)[0]].add(folded(column.partition(QUALIFIER)[2]))
     spellings: dict[str, str] = {}
     known: dict[tuple[str, ...], dict[str, str]] = {}
     result = {}
@@ -56,10 +56,8 @@ def _names(pieces: list[Piece], notes: Notes) -> dict[int, dict[str, str]]:
         columns = tuple(piece.is_text)
         if columns not in known:
             names = distinct(_full_name(column, qualifiers) for column in columns)
-            folded = Counter(name.casefold() for name in names)
-            usual = [
-                spellings.setdefault(name.casefold(), name) if folded[name.casefold()] == 1 else name for name in names
-            ]
+            alike = Counter(map(folded, names))
+            usual = [spellings.setdefault(folded(name), name) if alike[folded(name)] == 1 else name for name in names]
             if respelt := [f"{name} as {other}" for name, other in zip(names, usual, strict=True) if name != other]:
                 notes.add(
                     piece.source, "names that differ only in letter case are one channel: {names}.", names=respelt
@@ -124,12 +122,7 @@ def _states(
             notes.add(source, sentence, place=found[0].place, count=counts.total())
             return None
         notes.add(source, "numbers among the text states were read as states too: {names}.", names=[name])
-    usual: dict[str, str] = {}
-    respelt = {
-        word: usual[word.casefold()]
-        for word, _ in counts.most_common()
-        if usual.setdefault(word.casefold(), word) != word
-    }
+    respelt = respellings(counts)
     if respelt:
         notes.add(source, "states that differ only in letter case are one state: {names}.", names=[name])
     return respelt

@@ -159,7 +159,7 @@ def _kind(path: Path) -> Kind:
     if start.startswith(b"\xd0\xcf\x11\xe0"):
         return Kind.WORKBOOK
     text = start.removeprefix(b"\xef\xbb\xbf").lstrip()
-    if re.match(rb"<[?!\w]", text):
+    if re.match(rb"(?i)<([?!]|html|(\w+:)?SpaceSystem)", text):
         return Kind.XTCE if re.search(rb"<(\w+:)?SpaceSystem\b", start) else Kind.MARKUP
     if re.match(rb"(\[\s*)?\{\s*[\"}]", text):
         return Kind.JSON

@@ -1,5 +1,6 @@
 """Command logs and labels. They take the same files, times and options as telemetry."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -14,7 +15,7 @@ from satwarden.ingest import formats
 from satwarden.ingest.clock import Clock
 from satwarden.ingest.files import Files
 from satwarden.ingest.layouts.timing import timed_rows, with_time_column
-from satwarden.ingest.names import column_called, tidy
+from satwarden.ingest.names import column_called, respellings, tidy
 from satwarden.ingest.notes import Notes, listed
 from satwarden.ingest.options import ReadOptions
 from satwarden.ingest.reading import as_table, listed_sources
@@ -45,7 +46,9 @@ def read_commands(source: Any, options: ReadOptions | None = None) -> Commands |
                     f"{table.place(cells[LINE].filter(names.is_null())[0])}: names no command. Correct it."
                 )
             frames.append(pl.DataFrame({TIME: times.cast(CLOCK), "command": names}))
-    return Commands(pl.concat(frames).unique(maintain_order=True).sort(TIME, maintain_order=True))
+    log = pl.concat(frames)
+    log = log.with_columns(log["command"].replace(respellings(Counter(log["command"]))))
+    return Commands(log.unique(maintain_order=True).sort(TIME, maintain_order=True))
 
 
 def _is_clean_log(frame: pl.DataFrame) -> bool:

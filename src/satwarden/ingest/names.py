@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
@@ -39,6 +40,19 @@ def tidy(text: str) -> str:
         text = re.sub(r"\x1b\[[\d;]*m|[\ufeff\u200b]", "", unicodedata.normalize("NFC", text))
         text = re.sub(r"[\x00-\x1f\x7f-\x9f\xa0]+", " ", text)
     return text.strip()
+
+
+def folded(text: str) -> str:
+    """The same for words that differ only as typing makes them differ: in case, width or a full stop."""
+    return plain(text).casefold().removesuffix(".")
+
+
+def respellings(counts: Counter[str]) -> dict[str, str]:
+    """From each rarer spelling of a word to its commonest."""
+    usual: dict[str, str] = {}
+    return {
+        word: usual[folded(word)] for word, _ in counts.most_common() if usual.setdefault(folded(word), word) != word
+    }
 
 
 def distinct(names: Iterable[str]) -> list[str]:

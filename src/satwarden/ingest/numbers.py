@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from satwarden.units import plain
 
-_QUANTITY = re.compile(r"([-+]?)([.,]?\d(?:[\d.,]|[ '](?=\d{3}))*)([eE][-+]?\d+)?( *)([^\d\s.,:+_-][^\s,;:]{0,11})?")
+_QUANTITY = re.compile(
+    r"([-+]?)([.,]?\d(?:[\d.,]|[ '](?=\d{3}))*)([eE][-+]?\d+)?( *)((?:[^\W\d_]|[°%])[^\s,;:|]{0,11})?"
+)
 _DIGITS = {
     ".": re.compile(r"(\d+|[1-9]\d{0,2}([, ']\d{3})+)(\.\d*)?|\.\d+"),
     ",": re.compile(r"(\d+|[1-9]\d{0,2}([. ']\d{3})+)(,\d*)?|,\d+"),
@@ -33,6 +35,7 @@ def quantity(cell: str) -> Quantity | None:
         return Quantity(dict.fromkeys(_DIGITS, _TRUTH[text.lower()]))
     if re.fullmatch(r"0[xX][0-9a-fA-F]{1,16}", text):
         return Quantity(dict.fromkeys(_DIGITS, float(int(text, 16))))
+    text = re.sub(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2", text)  # negatives as spreadsheets may show them
     if not (found := _QUANTITY.fullmatch(text)):
         return None
     sign, digits, exponent, space, unit = found.groups("")

@@ -14,13 +14,14 @@ from satwarden.errors import InputError
 from satwarden.ingest.files import File
 from satwarden.ingest.formats import grid
 from satwarden.ingest.formats.text import blocks, first_lines
+from satwarden.ingest.names import distinct
 from satwarden.ingest.notes import Notes, NotTelemetry
 from satwarden.ingest.options import CHANNELS, WHOLE_FILE_BYTES, ReadOptions
 from satwarden.ingest.table import HEAD_ROWS, Page, Table, numbered
 
 _SEPARATORS = "\t;|, "  # a tie goes to the earliest
-_INFLUX_START = re.compile(r"(#group|#datatype|#default),|,result,table,")
-_INFLUX_HEADER = re.compile(r"^(,result,table,.*)\n", re.MULTILINE)
+_INFLUX_START = re.compile(r"(#group|#datatype|#default),|, ?result, ?table,")
+_INFLUX_HEADER = re.compile(r"^(, ?result, ?table,.*)\n", re.MULTILINE)
 
 
 def tables(file: File, options: ReadOptions, notes: Notes) -> Iterator[Table]:
@@ -76,8 +77,8 @@ def _influx_tables(file: File, options: ReadOptions, notes: Notes) -> Iterator[T
     line = 1
     for block in blocks(file, options):
         for part in _INFLUX_HEADER.split(block):
-            if part.startswith(",result,table,"):
-                names, line = ["annotation", *_split(part, ",", file.name)[0][1:]], line + 1
+            if _INFLUX_HEADER.match(part + "\n"):
+                names, line = distinct(_split(part, ",", file.name)[0]), line + 1
                 continue
             text = re.sub(r"(?m)^#.*", "", part)
             if names and text.strip():

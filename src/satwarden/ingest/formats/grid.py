@@ -9,7 +9,7 @@ from statistics import median
 import polars as pl
 
 from satwarden.ingest.clock import unix_unit
-from satwarden.ingest.names import distinct, header_zone, key, series_title, time_rank
+from satwarden.ingest.names import distinct, key, series_title, time_rank
 from satwarden.ingest.numbers import decimal_marks, quantity
 from satwarden.ingest.options import CHANNELS
 from satwarden.ingest.stamps import is_stamp, is_time_of_day
@@ -29,7 +29,9 @@ class Header:
 
 
 def is_value(cell: str) -> bool:
-    return bool(quantity(cell)) or is_stamp(cell) or is_time_of_day(cell)
+    if found := quantity(cell):
+        return not found.unit or found.spaced or is_unit(found.unit)
+    return is_stamp(cell) or is_time_of_day(cell)
 
 
 def filled(row: Row) -> list[str]:
@@ -43,12 +45,13 @@ def find_header(rows: Sequence[Row], title: str) -> Header | None:
         return None
     width = median(len(filled(rows[at])) for at in used[-20:])
     for before, below in pairwise(used):
-        if _heads_times(rows[before], rows[below]) and len(filled(rows[before])) >= min(width - 1, 2 * width / 3):
+        header = rows[before - _is_units_row(rows, before)]
+        if _heads_times(header, rows[below]) and len(filled(header)) >= min(width - 1, 2 * width / 3):
             return _header(rows, before)
     body = next((at for at in used if _starts_body(rows[at], width)), None)
     if body is None:
         return _header(rows, max(used, key=lambda at: (len(filled(rows[at])), -at)))
-    above = [at for at in used if at < body]
+    above = [at for at in used if at < body and not _is_data(rows[at])]
     if above and len(filled(rows[above[-1]])) > width / 2:
         return _header(rows, above[-1])
     count, name = max(len(rows[at]) for at in used if at >= body), series_title(title)
@@ -65,6 +68,11 @@ def _names_time(cell: str) -> bool:
     return time_rank(cell.strip()) is not None or key(cell) == "start"
 
 
+def _is_data(row: Row) -> bool:
+    cells = filled(row)[:_GLANCE]
+    return sum(map(is_value, cells)) > len(cells) / 2
+
+
 def _starts_body(row: Row, width: float) -> bool:
     cells = filled(row)
     return len(cells) > 0.7 * width and (is_value(cells[0]) or any(map(is_stamp, cells[:_GLANCE])))
@@ -72,7 +80,7 @@ def _starts_body(row: Row, width: float) -> bool:
 
 def _header(rows: Sequence[Row], at: int) -> Header:
     body, units = at + 1, list[str]()
-    if at and _is_units_row(rows[at]) and len(filled(rows[at - 1])) >= max(2, len(filled(rows[at]))):
+    if _is_units_row(rows, at):
         at, units = at - 1, [cell.strip(" ()[]") for cell in rows[at]]
     names = [re.sub(r"^\s*[#%]\s*", "", rows[at][0]), *rows[at][1:]]
     if at and 1 < len(filled(rows[at - 1])) <= len(names) == len(rows[at - 1]):
@@ -82,9 +90,13 @@ def _header(rows: Sequence[Row], at: int) -> Header:
     return Header(names, body, stated)
 
 
-def _is_units_row(row: Row) -> bool:
-    cells = [cell.strip(" ()[]") for cell in filled(row)]
-    known = [is_unit(cell) or bool(header_zone(cell)) or key(cell) in ("", "unit", "units", "na") for cell in cells]
+def _is_units_row(rows: Sequence[Row], at: int) -> bool:
+    """Whether the row gives the units of a header just above it."""
+    cells = [cell.strip(" ()[]") for cell in filled(rows[at][:_GLANCE])]
+    names = filled(rows[at - 1][:_GLANCE]) if at else []
+    if len(names) < max(2, len(cells)) or any(map(is_value, cells + names)):
+        return False
+    known = [is_unit(cell) or is_unit(cell.upper()) or key(cell) in ("", "utc", "unit", "units", "na") for cell in cells]
     return sum(known) >= len(known) / 2
 
 
@@ -143,7 +155,7 @@ def _is_time_row(row: Row) -> bool:
 
 def transposed_tables(rows: Sequence[Row], name: str, title: str, separator: str = "") -> Iterator[Table]:
     """A row for each channel. Where the row of times comes again, a new block starts, with times of its own."""
-    rows = [row for row in rows if filled(row)]
+    rows = [row for row in rows if len(row) > 1 and filled(row)]
     first = next(at for at, row in enumerate(rows) if _is_time_row(row))
     starts = [at for at in range(first, len(rows)) if rows[at][0] == rows[first][0]]
     for start, end in pairwise([*starts, len(rows)]):

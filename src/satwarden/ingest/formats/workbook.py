@@ -1,5 +1,6 @@
 """Excel and OpenDocument workbooks, a table for each sheet."""
 
+import logging
 import zipfile
 from collections.abc import Iterator
 from typing import Any
@@ -12,6 +13,8 @@ from satwarden.ingest.formats import grid
 from satwarden.ingest.notes import Notes
 from satwarden.ingest.options import WHOLE_FILE_BYTES, ReadOptions
 from satwarden.ingest.table import HEAD_ROWS, Table, whole_table
+
+logging.getLogger("fastexcel").setLevel(logging.ERROR)  # it warns of every empty column
 
 
 def tables(file: File, options: ReadOptions, notes: Notes) -> Iterator[Table]:

@@ -16,8 +16,8 @@ from satwarden.ingest.notes import Notes
 from satwarden.ingest.options import ReadOptions
 from satwarden.ingest.table import LINE, Samples, Table
 
-_INFLUX_BOOKKEEPING = ("annotation", "column 1", "result", "table", "_start", "_stop")
-_WEBMUST_COLUMN = re.compile(r"(\S+) - .+ \[.+\]")
+_INFLUX_BOOKKEEPING = ("column 1", "result", "table", "_start", "_stop")
+_WEBMUST_COLUMN = re.compile(r"(\S+) - .+ - .+ \[.+\]")
 _COSMOS_CLOCKS = re.compile(r"(.* )?(PACKET|RECEIVED)_TIME(SECONDS|FORMATTED)( #\d+)?", re.IGNORECASE)
 
 
@@ -38,13 +38,14 @@ def _webmust(table: Table, notes: Notes) -> Table:
         column: found[1] if (found := _WEBMUST_COLUMN.fullmatch(column)) else column for column in table.columns[1:]
     }
     described = {column: about[name] for column, name in short.items() if name in about}
-    if not described or not any(key(cell) == "unit" for row in table.preamble for cell in row[1:2]):
+    if not table.preamble or not any(map(_WEBMUST_COLUMN.fullmatch, short)):
         return table
     names = short if len(set(short.values())) == len(short) else {column: column for column in short}
     units = {names[column]: row[1] for column, row in described.items() if key(row[1]) != "na" and row[1]}
-    notes.add(
-        table.name, "the preamble describes {names}.", names=[f"{row[0]} as {row[2]}" for row in described.values()]
-    )
+    if described:
+        notes.add(
+            table.name, "the preamble describes {names}.", names=[f"{row[0]} as {row[2]}" for row in described.values()]
+        )
     return replace(table.changed(lambda cells: cells.rename(names)), units=units)
 
 

@@ -1,0 +1,52 @@
+"""`satwarden inspect`."""
+
+import json
+from typing import Annotated, Any
+
+import typer
+
+from satwarden.cli import reading, terminal
+from satwarden.units import duration
+
+_HEADINGS = "Channel", "Unit", "Kind", "Samples", "Cadence", "Range or states", "Gaps (longest)", "What fit does"
+_MOST_STATES = 4
+
+
+@reading.with_options
+def inspect(
+    telemetry: reading.Sources,
+    options: reading.Options,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
+) -> None:
+    """Show the channels in telemetry, and whatever reading it assumed or left out."""
+    from satwarden.ingest import open_telemetry
+    from satwarden.ingest.summary import summarise
+
+    summary = summarise(open_telemetry(telemetry, options))
+    if as_json:
+        typer.echo(json.dumps(summary, indent=2))
+        return
+    channels = summary["channels"]
+    terminal.table(_HEADINGS, [_row(channel) for channel in channels])
+    ends = sorted(channel[end] for channel in channels for end in ("first", "last") if channel[end])
+    span = f", from {ends[0]} to {ends[-1]}" if ends else ""
+    terminal.say(f"Channels: {len(channels):,}. Rows: {summary['rows']:,}{span}.")
+    for note in summary["notes"]:
+        terminal.say(f"- {note}")
+
+
+def _row(channel: dict[str, Any]) -> list[str]:
+    states = channel["states"] or []
+    extent = ", ".join(states[:_MOST_STATES]) + (", ..." if len(states) > _MOST_STATES else "")
+    if channel["min"] is not None:
+        extent = " to ".join(dict.fromkeys(f"{channel[end]:.6g}" for end in ("min", "max")))
+    return [
+        channel["name"],
+        channel["unit"] or "",
+        channel["kind"],
+        f"{channel['samples']:,}",
+        duration(channel["cadence_s"]) if channel["cadence_s"] else "",
+        extent,
+        f"{channel['gaps']:,} ({duration(channel['longest_gap_s'])})" if channel["gaps"] else "",
+        channel["fit"],
+    ]
