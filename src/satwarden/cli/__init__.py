@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from satwarden.cli import audit, feedback, respond, triage
+from satwarden.cli import audit, feedback, inspect, respond, triage
 from satwarden.errors import SatwardenError, VerificationError
 
 app = typer.Typer(
@@ -14,6 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(inspect.inspect)
 app.command()(triage.triage)
 app.add_typer(feedback.app, name="feedback")
 app.add_typer(respond.app, name="respond")

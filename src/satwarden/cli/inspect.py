@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from satwarden.cli import reading, terminal
+from satwarden.cli.tables import print_table
 from satwarden.units import duration
 
 _HEADINGS = "Channel", "Unit", "Kind", "Samples", "Cadence", "Range or states", "Gaps (longest)", "What fit does"
@@ -27,7 +28,7 @@ def inspect(
         typer.echo(json.dumps(summary, indent=2))
         return
     channels = summary["channels"]
-    terminal.table(_HEADINGS, [_row(channel) for channel in channels])
+    print_table(_HEADINGS, [_row(channel) for channel in channels])
     ends = sorted(channel[end] for channel in channels for end in ("first", "last") if channel[end])
     span = f", from {ends[0]} to {ends[-1]}" if ends else ""
     terminal.say(f"Channels: {len(channels):,}. Rows: {summary['rows']:,}{span}.")

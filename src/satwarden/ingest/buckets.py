@@ -66,8 +66,8 @@ def _spread(window: list[tuple[Piece, pl.DataFrame]], period_us: int, spool: Spo
     for source in sources:
         notes.add(
             source,
-            f"many samples share each stamp, {duration(period_us / SECOND_US)} apart. They were kept as buckets and spread evenly "
-            "through that period in file order, so their times are no more exact than that.",
+            f"many samples share each stamp, {duration(period_us / SECOND_US)} apart. They were kept as buckets "
+            "and spread evenly through that period in file order, so their times are no more exact than that.",
         )
     piece = spool.piece(frame.with_columns(rows[TIME]).filter(rows["fullest"]), first.source)
     return replace(piece, order=first.order, units=first.units)

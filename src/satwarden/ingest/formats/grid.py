@@ -96,7 +96,9 @@ def _is_units_row(rows: Sequence[Row], at: int) -> bool:
     names = filled(rows[at - 1][:_GLANCE]) if at else []
     if len(names) < max(2, len(cells)) or any(map(is_value, cells + names)):
         return False
-    known = [is_unit(cell) or is_unit(cell.upper()) or key(cell) in ("", "utc", "unit", "units", "na") for cell in cells]
+    known = [
+        is_unit(cell) or is_unit(cell.upper()) or key(cell) in ("", "utc", "unit", "units", "na") for cell in cells
+    ]
     return sum(known) >= len(known) / 2
 
 
