@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from satwarden.packing import Array
+
 # What each residual's prediction was given, in the order of the last axis of `Trace.residuals`.
 RESIDUALS = (
     "peers",  # other channels and the context, never the channel itself: it stays off for as long as a fault lasts
@@ -19,17 +21,17 @@ RESIDUALS = (
 class Trace:
     """One satellite's frames. Channels are the model's judged ones, in its order; NaN means not sampled."""
 
-    time_us: np.ndarray  # (frames,)
-    measured: np.ndarray  # (frames, channels), in the channel's unit; a counter's rate; a text state's code
-    expected: np.ndarray  # (frames, channels), likewise
-    spread: np.ndarray  # (frames, channels): healthy values lie within about three of these from `expected`
-    level: np.ndarray  # (frames, channels): `measured`, standardised by its healthy training values
-    residuals: np.ndarray  # (frames, channels, len(RESIDUALS)), in spreads
-    evidence: np.ndarray  # (frames, channels), as a multiple of the alarm threshold
-    context: np.ndarray  # (frames, inputs): the context channels as numbers, the last value held
-    novelty: np.ndarray  # (frames,), 0 to 1: kernel distance to the nearest nominal regime
-    regime: np.ndarray  # (frames,): that regime's number
-    regime_confidence: np.ndarray  # (frames,), 0 to 1
+    time_us: Array  # (frames,)
+    measured: Array  # (frames, channels), in the channel's unit; a counter's rate; a text state's code
+    expected: Array  # (frames, channels), likewise
+    spread: Array  # (frames, channels): healthy values lie within about three of these from `expected`
+    level: Array  # (frames, channels): `measured`, standardised by its healthy training values
+    residuals: Array  # (frames, channels, len(RESIDUALS)), in spreads
+    evidence: Array  # (frames, channels), as a multiple of the alarm threshold
+    context: Array  # (frames, inputs): the context channels as numbers, the last value held
+    novelty: Array  # (frames,), 0 to 1: kernel distance to the nearest nominal regime
+    regime: Array  # (frames,): that regime's number
+    regime_confidence: Array  # (frames,), 0 to 1
 
     def __len__(self) -> int:
         return len(self.time_us)

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from satwarden.cli import audit, feedback, inspect, respond, triage
+from satwarden.cli import audit, feedback, fit, inspect, respond, triage
 from satwarden.errors import SatwardenError, VerificationError
 
 app = typer.Typer(
@@ -15,6 +15,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(inspect.inspect)
+app.command()(fit.fit)
 app.command()(triage.triage)
 app.add_typer(feedback.app, name="feedback")
 app.add_typer(respond.app, name="respond")

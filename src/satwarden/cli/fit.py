@@ -1,0 +1,48 @@
+"""`satwarden fit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from satwarden.cli import reading
+from satwarden.cli.terminal import progress, say
+from satwarden.errors import ModelError
+
+
+@reading.with_options
+def fit(
+    telemetry: reading.Sources,
+    options: reading.Options,
+    out: Annotated[Path, typer.Option(help="The model file to write.")],
+    mission: Annotated[Path | None, typer.Option(help="Components, dependencies, limits and policy.")] = None,
+    commands: Annotated[Path | None, typer.Option(help="The command log.")] = None,
+    labels: Annotated[Path | None, typer.Option(help="Known faults, which are not learned as normal.")] = None,
+    seed: Annotated[int, typer.Option(min=0, help="The same data and seed give the same model.")] = 0,
+    replace: Annotated[bool, typer.Option("--replace", help="Write over an earlier model.")] = False,
+) -> None:
+    """Learn what is normal from telemetry.
+
+    \b
+    Example: satwarden fit january/ --mission mission.yaml --out sat.model
+    """
+    if out.exists() and not (replace and out.is_file()):
+        raise ModelError(f"{out}: exists already. Choose another name, or give --replace to write over a model.")
+
+    from satwarden import ingest
+
+    archive = ingest.open_telemetry(telemetry, options)
+    with progress() as show:
+        from satwarden import training
+
+        model = training.fit(
+            archive, mission, commands, labels, seed, options=options, progress=lambda stage: show(stage, 0, 0)
+        )
+    model.save(out)
+    for note in archive.notes:
+        say(note)
+    for name, reason in model.unjudged.items():
+        say(f"Not judged: {name} ({reason}).")
+    budget = model.mission.detection.false_alarms_per_day
+    say(f"Wrote {out}: model {model.id[:12]}, judging {len(model.channels)} channels.")
+    say(f"False alarms a day: set for at most {budget:g}; this data certifies at most {model.certified_per_day:.2g}.")

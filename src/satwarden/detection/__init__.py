@@ -1,0 +1,1 @@
+"""From frames to evidence: what each channel should read, and how far it is from that."""

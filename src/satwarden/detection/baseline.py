@@ -1,0 +1,115 @@
+"""The part of "normal" that follows seasons and ageing, within a budget from the frozen reference.
+
+It moves once an epoch, and learns from an epoch only after the next has passed without an incident on the channel,
+so the start of a fault stays out of it.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from satwarden.detection.evidence import Band
+from satwarden.detection.shapes import STATISTICS, WINDOWS
+from satwarden.detection.views import SHAPE_VIEWS, VIEWS, as_tests, by_channel
+from satwarden.packing import Array
+
+RECENT_PROTOTYPES = 32
+DRIFT_BUDGET = 2.0  # no band grows past this many times its reference
+HEADROOM = 2.0  # a band makes room for this many times what it has lately seen
+DECAY = 0.5 ** (1 / 16)  # an epoch
+MIN_CONFIDENCE = 0.5
+_FAR = 1e6
+
+
+class Envelope(NamedTuple):
+    """The least and most of each test's statistic over some frames."""
+
+    low: Array
+    high: Array
+
+    @staticmethod
+    def empty(tests: int) -> Envelope:
+        return Envelope(np.full(tests, np.inf, "f4"), np.full(tests, -np.inf, "f4"))
+
+    def including(self, statistics: np.ndarray) -> Envelope:
+        return Envelope(np.minimum(self.low, statistics.min(0)), np.maximum(self.high, statistics.max(0)))
+
+    def band(self, least_width: np.ndarray) -> Band:
+        return Band((self.low + self.high) / 2, np.maximum(0.75 * (self.high - self.low), least_width))
+
+
+class Epoch(NamedTuple):
+    """What one epoch has to teach."""
+
+    envelope: Envelope
+    strangest: Array  # (channels, windows, statistics): the shape that was farthest from every prototype
+    confidence: Array  # summed over the frames
+    involved: Array  # (channels,): in an incident at some time
+
+    @staticmethod
+    def empty(channels: int) -> Epoch:
+        shapes = np.zeros((channels, len(WINDOWS), STATISTICS), "f4")
+        return Epoch(Envelope.empty(channels * len(VIEWS) + 1), shapes, np.zeros(()), np.zeros(channels, bool))
+
+    def including(self, statistics: np.ndarray, shapes: np.ndarray, confidence: np.ndarray) -> Epoch:
+        distances = by_channel(statistics)[..., SHAPE_VIEWS]
+        stranger = distances.max(0) > by_channel(self.envelope.high)[..., SHAPE_VIEWS]
+        strangest = np.take_along_axis(shapes, distances.argmax(0)[None, ..., None], 0)[0]
+        return self._replace(
+            envelope=self.envelope.including(statistics),
+            strangest=np.where(stranger[..., None], strangest, self.strangest),
+            confidence=self.confidence + confidence.sum(dtype=float),
+        )
+
+
+class Baseline(NamedTuple):
+    reference: Band  # this satellite's own; only a person moves it
+    usual: Band  # the reference, widened by what was lately seen
+    standing: Band  # a second place where a test may lie, after a standing change
+    prototypes: Array  # (channels, windows, statistics, RECENT_PROTOTYPES)
+    worth: Array  # (channels, windows, RECENT_PROTOTYPES): how novel each was, decaying since
+
+    @staticmethod
+    def start(reference: Band, channels: int) -> Baseline:
+        prototypes = np.full((channels, len(WINDOWS), STATISTICS, RECENT_PROTOTYPES), _FAR, "f4")
+        return Baseline(reference, reference, reference, prototypes, np.zeros_like(prototypes[:, :, 0]))
+
+    def adapted(self, lesson: Epoch, frozen: np.ndarray) -> Baseline:
+        """`frozen` channels learn nothing and forget nothing."""
+        seen = np.maximum(*(abs(edge - self.usual.centre) for edge in lesson.envelope))
+        width = np.maximum(DECAY * self.usual.width, HEADROOM * seen)
+        width = width.clip(self.reference.width, DRIFT_BUDGET * self.reference.width)
+        usual = self.usual._replace(width=np.where(as_tests(frozen[:, None], frozen.any()), self.usual.width, width))
+        return self._replace(usual=usual)._with_prototypes(lesson, ~frozen)
+
+    def _with_prototypes(self, lesson: Epoch, learning: np.ndarray) -> Baseline:
+        worth = np.where(learning[:, None, None], np.float32(DECAY) * self.worth, self.worth)
+        novelty = by_channel(lesson.envelope.high)[:, SHAPE_VIEWS] * learning[:, None]
+        replaced = (np.arange(RECENT_PROTOTYPES) == worth.argmin(-1)[..., None]) & (novelty[..., None] > worth)
+        return self._replace(
+            prototypes=np.where(replaced[:, :, None], lesson.strangest[..., None], self.prototypes),
+            worth=np.where(replaced, novelty[..., None], worth),
+        )
+
+    def spent(self) -> np.ndarray:
+        """The channels that have used up their drift budget."""
+        return by_channel(self.usual.width >= DRIFT_BUDGET * self.reference.width).any(-1)
+
+    def with_standing(self, band: Band, tests: np.ndarray) -> Baseline:
+        return self._replace(standing=_chosen(tests, band, self.standing))
+
+    def accepting(self, tests: np.ndarray) -> Baseline:
+        """Makes the present level of these tests their reference."""
+        moved = self.standing.centre != self.reference.centre
+        reference = _chosen(tests, _chosen(moved, self.standing, self.usual), self.reference)
+        return self._replace(
+            reference=reference,
+            usual=_chosen(tests, reference, self.usual),
+            standing=_chosen(tests, reference, self.standing),
+        )
+
+
+def _chosen(where: np.ndarray, band: Band, otherwise: Band) -> Band:
+    return Band(*(np.where(where, new, old).astype("f4") for new, old in zip(band, otherwise, strict=True)))

@@ -1,0 +1,108 @@
+"""Detection as one compiled function of a block of frames, for any number of satellites."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from satwarden.detection import shapes, views
+from satwarden.detection.baseline import Baseline
+from satwarden.detection.evidence import Thresholds
+from satwarden.detection.history import History
+from satwarden.detection.inputs import Frames, Reading, Schema
+from satwarden.detection.perception import Perception, Signals
+from satwarden.packing import Array
+from satwarden.trace import RESIDUALS, Trace
+
+
+class Memory(NamedTuple):
+    """What moves with every frame."""
+
+    history: History
+    means: Array  # (channels, views)
+
+
+class Observation(NamedTuple):
+    signals: Signals
+    statistics: Array  # (frames, tests)
+    evidence: Array  # (frames, channels); a channel's stays as it is until its next sample
+
+
+@dataclass(frozen=True)
+class Detector:
+    schema: Schema
+    perception: Perception
+    thresholds: Thresholds
+
+    def start(self) -> tuple[Memory, Baseline]:
+        channels = len(self.schema.judged)
+        history, means = History.empty(channels + len(self.schema.flag_source)), np.zeros((channels, len(views.VIEWS)))
+        return Memory(history, means.astype("f4")), Baseline.start(self.thresholds.reference, channels)
+
+    @cached_property
+    def observe(self) -> Callable[[Memory, Baseline, Frames], tuple[Memory, Observation]]:
+        """Arguments and results have a leading satellite axis."""
+        # Flattened once: walking the modules at every call would cost more than a frame does.
+        leaves, structure = jax.tree.flatten(jax.device_put((self.perception, self.thresholds)))
+        return partial(_observe, structure, leaves)
+
+    def related(self, channels: np.ndarray) -> np.ndarray:
+        """The channels that explain, or are explained by, any of these."""
+        groups, related = self.thresholds.groups, channels.copy()
+        related[groups[channels]] = True
+        return related | channels[groups].any(1)
+
+    def no_trace(self) -> Trace:
+        channels, flags = (
+            np.zeros((0, len(self.schema.judged)), "f4"),
+            np.zeros((0, len(self.schema.flag_source)), "f4"),
+        )
+        residuals, none = np.zeros((*channels.shape, len(RESIDUALS)), "f4"), np.zeros(0, "f4")
+        return Trace(none.astype(int), *[channels] * 4, residuals, channels, flags, none, none.astype(np.int32), none)  # type: ignore[call-arg]
+
+    def trace(self, reading: Reading, signals: Signals, evidence: np.ndarray) -> Trace:
+        channels = len(self.schema.judged)
+        low, span = self.schema.low[:channels], self.schema.span[:channels]
+        blank = np.where(signals.fresh, np.float32(0), np.float32(np.nan))
+        return Trace(
+            time_us=reading.time_us,
+            measured=reading.measured,
+            expected=low + span * (signals.expected + blank),
+            spread=span.astype("f4") * (signals.spread + blank),
+            level=signals.level + blank,
+            residuals=signals.residuals + blank[..., None],
+            evidence=evidence + blank,
+            context=reading.frames.scaled[:, channels:],
+            novelty=signals.placement.novelty,
+            regime=signals.placement.regime,
+            regime_confidence=signals.placement.confidence,
+        )
+
+
+def judge(thresholds: Thresholds, baseline: Baseline, means: Array, signals: Signals) -> tuple[Array, Observation]:
+    recent = shapes.distance(jnp.moveaxis(signals.shapes, 0, -1), baseline.prototypes)
+    # The frozen prototypes keep a say, so that the recent ones cannot walk away from them without bound.
+    distances = jnp.clip(jnp.moveaxis(recent, -1, 0), signals.distances / 2, signals.distances)
+    means, statistics = views.track(means, signals, distances)
+    ratios = jnp.minimum(baseline.usual.ratio(statistics), baseline.standing.ratio(statistics))
+    return means, Observation(signals, statistics, thresholds.evidence(ratios))
+
+
+@partial(jax.jit, static_argnums=0)
+def _observe(structure: Any, leaves: list, *satellites: Any) -> tuple[Memory, Observation]:
+    perception, thresholds = jax.tree.unflatten(structure, leaves)
+
+    def one(satellite: tuple[Memory, Baseline, Frames]) -> tuple[Memory, Observation]:
+        memory, baseline, frames = satellite
+        history, signals = perception(memory.history, frames)
+        means, observation = judge(thresholds, baseline, memory.means, signals)
+        return Memory(history, means), observation
+
+    # One after another, so that a satellite's results do not depend on which others share its batch.
+    return jax.lax.map(one, satellites)

@@ -1,0 +1,203 @@
+"""Turns telemetry and commands into the numbers that the networks read."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from satwarden.channels import Profile
+from satwarden.packing import Array
+from satwarden.telemetry import Commands, Telemetry, as_text
+
+NEVER = -(2**61)
+UNSEEN_STATE = -3.0  # known states are coded from 0 up
+FARTHEST = 1e3  # in training ranges; keeps a wild sample from overflowing single precision
+COMMAND_MEMORIES = np.array([2, 16, 128])  # in frames
+
+
+class Cursor(NamedTuple):
+    """Where one satellite's stream stands. Sources are the judged channels, then the context."""
+
+    clock_us: Array
+    resumed_us: Array  # the first frame after the last break
+    sampled_us: Array  # (sources,)
+    raw: Array  # (sources,): the last value
+    commanded_us: Array  # (kinds of command,)
+
+
+class Frames(NamedTuple):
+    """Columns are the judged channels, NaN when not sampled, then the context's columns, whose values are held."""
+
+    scaled: Array  # (frames, columns), 0 to 1 over the training range
+    restart: Array  # (frames, columns): the first sample after a break
+    skipped: Array  # (frames, channels): log of the time since the last sample, in cadences
+    absent: Array  # (frames, channels): silent for too long, or not yet heard
+    orders: Array  # (frames, inputs): how lately each kind of command was sent, and whether that is known
+
+
+class Reading(NamedTuple):
+    time_us: np.ndarray
+    measured: np.ndarray  # (frames, channels)
+    held: np.ndarray  # (frames, sources): the last raw value
+    stale: np.ndarray  # (frames, sources)
+    frames: Frames
+
+    def rows(self, rows: slice) -> Reading:
+        frames = Frames(*(array[rows] for array in self.frames))
+        return Reading(self.time_us[rows], self.measured[rows], self.held[rows], self.stale[rows], frames)
+
+
+@dataclass(frozen=True)
+class Schema:
+    judged: tuple[Profile, ...]
+    context: tuple[Profile, ...]
+    commands: tuple[str, ...]
+    cadence_s: float  # of frames
+    gap_s: float
+    low: Array  # (sources,)
+    span: Array
+    flag_source: Array  # (context columns,): the source that each shows
+    flag_state: Array  # the value for which it is 1, or NaN where it shows the scaled value
+
+    @cached_property
+    def sources(self) -> tuple[Profile, ...]:
+        return self.judged + self.context
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [source.name for source in self.sources]
+
+    def start(self) -> Cursor:
+        never = np.full(len(self.sources), NEVER)
+        unsent = np.full(len(self.commands) + 1, NEVER)
+        return Cursor(np.array(NEVER), np.array(NEVER), never, np.full(len(never), np.nan), unsent)
+
+    def read(self, cursor: Cursor, telemetry: Telemetry, commands: Commands | None) -> tuple[Cursor, Reading]:
+        time_us, raw, channels = telemetry.time_us, self._numbers(telemetry), len(self.judged)
+        clock_us = np.append(cursor.clock_us, time_us)
+        breaks = time_us - clock_us[:-1] > self.gap_s * 1e6
+        resumed_us = np.maximum.accumulate(np.append(cursor.resumed_us, np.where(breaks, time_us, NEVER)))
+        sampled_us, held = _hold(cursor, time_us, raw)
+        waited_s = (time_us[:, None] - sampled_us[:-1]) / 1e6
+        measured = self._with_rates(raw, held[:-1], waited_s)[:, :channels]
+        overdue = waited_s > self._gaps_s
+        silent = overdue & np.isnan(raw)
+        stale = silent & ((time_us - resumed_us[1:])[:, None] > self._gaps_s * 1e6)
+        commanded_us, orders = self._orders(cursor, time_us, commands)
+        scaled = np.clip((measured - self.low[:channels]) / self.span[:channels], self._floors, FARTHEST)
+        frames = Frames(
+            scaled=np.concatenate([scaled, self._flags(held[1:])], 1, dtype=np.float32),
+            restart=np.concatenate([overdue[:, :channels], np.repeat(breaks[:, None], len(self.flag_source), 1)], 1),
+            skipped=np.log(np.clip(waited_s / self._cadences_s, 0.1, 100), dtype=np.float32)[:, :channels],
+            absent=silent[:, :channels],
+            orders=orders,
+        )
+        cursor = Cursor(clock_us[-1], resumed_us[-1], sampled_us[-1], held[-1], commanded_us)
+        return cursor, Reading(time_us, measured, held[1:], stale, frames)
+
+    def describe_context(self, held: np.ndarray) -> dict[str, float | str]:
+        """Context channels by name, from one row of last raw values. One that is unknown is left out."""
+        known = zip(self.context, held[len(self.judged) :].tolist(), strict=True)
+        return {
+            source.name: source.states[int(value)] if source.states else value
+            for source, value in known
+            if not np.isnan(value) and not (source.states and value == UNSEEN_STATE)
+        }
+
+    def _numbers(self, telemetry: Telemetry) -> np.ndarray:
+        raw = np.full((len(telemetry), len(self.sources)), np.nan)
+        places, plain, columns = [], [], telemetry.frame.get_columns()[1:]
+        for column in columns:
+            if (place := self._places.get(column.name)) is None:
+                continue
+            source = self.sources[place]
+            if source.states or column.dtype != pl.Float64:
+                raw[:, place] = _coded(column, source)
+            else:
+                places.append(place)
+                plain.append(column)
+        if plain:
+            raw[:, places] = pl.DataFrame(plain).to_numpy()
+        return raw
+
+    def _with_rates(self, raw: np.ndarray, previous: np.ndarray, waited_s: np.ndarray) -> np.ndarray:
+        """Counters become rates. A fall from the top of the count is a wrap; any other stays negative, as a reset."""
+        counters = self._counters
+        if not len(counters):
+            return raw
+        before, rise = previous[:, counters], raw[:, counters] - previous[:, counters]
+        known = np.array([self.sources[place].modulus or np.nan for place in counters])
+        modulus = np.where(np.isnan(known), 256.0 ** np.ceil(np.log2(np.maximum(before, 1) + 1) / 8), known)
+        usual = (self.low + self.span)[counters] * waited_s[:, counters]
+        wrapped = (rise < 0) & (rise + modulus <= 2 * usual)
+        rates = raw.copy()
+        rates[:, counters] = np.where(wrapped, rise + modulus, rise) / waited_s[:, counters]
+        return rates
+
+    def _flags(self, held: np.ndarray) -> np.ndarray:
+        values = held[:, self.flag_source]
+        scaled = np.clip((values - self.low[self.flag_source]) / self.span[self.flag_source], -1, 2)
+        return np.where(np.isnan(self.flag_state) & ~np.isnan(values), scaled, values == self.flag_state)
+
+    def _orders(self, cursor: Cursor, time_us: np.ndarray, commands: Commands | None) -> tuple[np.ndarray, np.ndarray]:
+        latest = np.repeat(cursor.commanded_us[None], len(time_us) + 1, 0)
+        if commands is not None and commands.frame.height and len(time_us):
+            horizon_us = int(20 * COMMAND_MEMORIES[-1] * self.cadence_s * 1e6)
+            sent = commands.between(time_us[0] - horizon_us, time_us[-1])
+            kinds = [self._kinds.get(command_kind(command), -1) for command in sent.frame["command"]]
+            np.maximum.at(latest, (np.searchsorted(time_us, sent.time_us) + 1, np.array(kinds, int)), sent.time_us)
+            latest = np.maximum.accumulate(latest)
+        ages = (time_us[:, None] - latest[1:]) / (self.cadence_s * 1e6)
+        traces = np.exp(-np.minimum(ages[..., None] / COMMAND_MEMORIES, 20)).reshape(len(ages), ages.shape[1] * 3)
+        orders = np.concatenate([traces * (traces > 1e-4), np.ones((len(time_us), 1))], 1, dtype=np.float32)
+        return latest[-1], orders * np.float32(commands is not None)
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.names)}
+
+    @cached_property
+    def _kinds(self) -> dict[str, int]:
+        return {kind: place for place, kind in enumerate(self.commands)}
+
+    @cached_property
+    def _counters(self) -> np.ndarray:
+        return np.flatnonzero([source.kind == "counter" for source in self.judged])
+
+    @cached_property
+    def _floors(self) -> np.ndarray:
+        """Every reset looks the same, whatever the count had reached."""
+        return np.array([-1.0 if source.kind == "counter" else -FARTHEST for source in self.judged])
+
+    @cached_property
+    def _cadences_s(self) -> np.ndarray:
+        return np.array([source.cadence_s or self.cadence_s for source in self.sources])
+
+    @cached_property
+    def _gaps_s(self) -> np.ndarray:
+        return np.array([source.gap_s or self.gap_s for source in self.sources])
+
+
+def command_kind(command: str | None) -> str:
+    """A command without its arguments."""
+    return (command or "").partition("(")[0].strip()
+
+
+def _hold(cursor: Cursor, time_us: np.ndarray, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The time and value of each source's last sample: before the first frame, then at every frame."""
+    values, rows = np.concatenate([cursor.raw[None], raw]), np.arange(len(raw) + 1)[:, None]
+    last = np.maximum.accumulate(rows * ~np.isnan(values))
+    return np.where(last, np.append(NEVER, time_us)[last], cursor.sampled_us), values[last, np.arange(raw.shape[1])]
+
+
+def _coded(column: pl.Series, source: Profile) -> np.ndarray:
+    """A dump can hold just the words of a measurement, or just the numeric codes of a state."""
+    if not source.states:
+        return column.cast(pl.Float64, strict=False).to_numpy()
+    codes = {state: float(code) for code, state in enumerate(source.states)} | {None: np.nan}
+    states = as_text(column) if column.dtype.is_numeric() else column
+    return np.array([codes.get(state, UNSEEN_STATE) for state in states.to_list()])

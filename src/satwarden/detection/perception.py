@@ -1,0 +1,82 @@
+"""The learned, frozen part of detection: frames in, signals out."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+
+from satwarden.detection import history as past
+from satwarden.detection import shapes
+from satwarden.detection.encoder import WINDOW, Encoder
+from satwarden.detection.heads import Head, questions
+from satwarden.detection.history import LAG, History, Scaling
+from satwarden.detection.inputs import Frames
+from satwarden.detection.regimes import Placement, Regimes
+from satwarden.packing import Array
+
+# Samples after a break before each head's own inputs exist.
+READY_AT = (0, LAG, LAG)
+
+
+class Signals(NamedTuple):
+    """Each is (frames, channels, ...), but for `placement`."""
+
+    fresh: Array
+    age: Array
+    level: Array
+    expected: Array  # scaled
+    spread: Array
+    residuals: Array  # zero where a head is not ready
+    excess: Array  # beyond the training range, in such ranges
+    repeats: Array
+    shapes: Array
+    distances: Array  # to the frozen prototypes; zero until the window is full
+    placement: Placement
+    settled: Array  # (frames,): the embedding's windows are full
+
+
+class Perception(eqx.Module):
+    scaling: Scaling
+    encoder: Encoder
+    neighbours: Array  # (channels, few): the channels that explain each one best
+    reliance: Array  # (2, channels, few): how far the peers and drift heads are off without each of them
+    heads: tuple[Head, ...]
+    votes: Array  # (FOLDS,)
+    finest: Array  # (channels,): the least spread, from the channel's resolution
+    bounds: Array  # (2, channels): the scaled training range
+    prototypes: Array
+    regimes: Regimes
+
+    def __call__(self, history: History, frames: Frames) -> tuple[History, Signals]:
+        history, features = past.advance(self.encoder, self.scaling, history, frames)
+        means, spreads = self._predict(features, frames.absent.T)
+        age, scaled = features.age.T, features.scaled.T
+        low, mean, high = (self.scaling.scaled((means[0] + far * spreads[0]).T) for far in (-3, 0, 3))
+        distances = shapes.distance(features.shapes, self.prototypes)
+        return history, Signals(
+            fresh=features.fresh.T,
+            age=age,
+            level=features.level.T,
+            expected=mean,
+            spread=(high - low) / 6,
+            residuals=(age[..., None] >= jnp.array(READY_AT)) * ((features.level - means) / spreads).T,
+            excess=scaled - jnp.clip(scaled, *self.bounds),
+            repeats=features.repeats.T,
+            shapes=jnp.moveaxis(features.shapes, -1, 0),
+            distances=(age[..., None] >= jnp.array(shapes.WINDOWS)) * jnp.moveaxis(distances, -1, 0),
+            placement=self.regimes.place(self.encoder.embed(features.pooled)),
+            settled=((age >= WINDOW).mean(1) > 0.9) & ~frames.absent.any(1),
+        )
+
+    def _predict(self, features: past.Features, absent: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """Means and spreads (heads, channels, frames). A silent neighbour widens the spread by what it explained."""
+        doubts = [*((absent[self.neighbours] * self.reliance[..., None]) ** 2).sum(2), 0]
+        means, spreads = [], []
+        for head, (inputs, anchor), doubt in zip(self.heads, questions(features, self.neighbours), doubts, strict=True):
+            change, spread = head(inputs, features.setting, self.votes)
+            means.append(anchor + change)
+            spreads.append(jnp.sqrt(spread**2 + self.finest[:, None] ** 2 + doubt))
+        return jnp.stack(means), jnp.stack(spreads)

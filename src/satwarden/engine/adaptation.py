@@ -1,0 +1,71 @@
+"""What changes between epochs: the baseline learns, and a shift that has held steady becomes a standing change."""
+
+import numpy as np
+
+from satwarden.detection import baseline as slow
+from satwarden.detection.baseline import Baseline, Envelope, Epoch
+from satwarden.detection.blocks import EPOCH
+from satwarden.detection.views import as_tests, by_channel
+from satwarden.engine.state import Case
+from satwarden.engine.tracker import HOLD, Tracker
+
+
+def end_epoch(tracker: Tracker, baseline: Baseline) -> Baseline:
+    watch, now_us = tracker.watch, int(tracker.block.trace.time_us[-1])
+    baseline = _learn(tracker, baseline, now_us)
+    baseline = _forget_ended_changes(tracker, baseline, now_us)
+    for case in watch.cases:
+        if now_us - case.lately_since_us < tracker.model.mission.detection.standing_after_s * 1e6 / 2:
+            continue
+        if _is_steady(tracker, case, baseline):
+            baseline = _let_stand(tracker, case, baseline, now_us)
+        case.earlier, case.lately, case.lately_since_us = case.lately, Envelope.empty(len(case.lately.low)), now_us
+    watch.lesson, watch.epoch = watch.epoch, Epoch.empty(len(tracker.model.channels))
+    return baseline
+
+
+def _learn(tracker: Tracker, baseline: Baseline, now_us: int) -> Baseline:
+    watch, lesson = tracker.watch, tracker.watch.lesson
+    if lesson is None or lesson.confidence / EPOCH < slow.MIN_CONFIDENCE:
+        return baseline
+    baseline = baseline.adapted(lesson, frozen=lesson.involved | watch.epoch.involved | (watch.changed_us != 0))
+    if trending := tracker.names(baseline.spent() & ~watch.trending):
+        text = "Has moved as far from the frozen reference as the baseline may follow. Any further will alarm."
+        tracker.notify("trend", now_us, trending, text)
+    watch.trending = baseline.spent() | (
+        watch.trending & by_channel(baseline.usual.width > baseline.reference.width).any(-1)
+    )
+    return baseline
+
+
+def _is_steady(tracker: Tracker, case: Case, baseline: Baseline) -> bool:
+    """The last half period went nowhere that the half before had not. A breached hard limit never stands."""
+    if case.earlier is None or (tracker.block.breached[-1] & case.members).any():
+        return False
+    slack = baseline.usual.width / 2 + (case.earlier.high - case.earlier.low) / 4
+    inside = (case.lately.low >= case.earlier.low - slack) & (case.lately.high <= case.earlier.high + slack)
+    return bool(by_channel(inside)[case.members].all())
+
+
+def _let_stand(tracker: Tracker, case: Case, baseline: Baseline, now_us: int) -> Baseline:
+    watch = tracker.watch
+    shifted = np.maximum(*map(baseline.usual.ratio, case.lately)) > HOLD
+    shifted &= as_tests((case.members | ~tracker.taken())[:, None], True)
+    channels = by_channel(shifted).any(-1) | case.members
+    watch.changed_us = np.where(channels, now_us, watch.changed_us)
+    if case.view:
+        text = f"{case.view.id} has held steady. New faults are judged from this level; accept it or put it right."
+        tracker.notify("standing_change", now_us, tracker.names(case.members), text)
+    tracker.close(case, len(tracker.block.trace) - 1)
+    return baseline.with_standing(case.lately.band(baseline.usual.width), shifted)
+
+
+def _forget_ended_changes(tracker: Tracker, baseline: Baseline, now_us: int) -> Baseline:
+    """A channel that has been back at its reference for a whole period would alarm again if the shift returned."""
+    watch = tracker.watch
+    if not (standing := watch.changed_us != 0).any():
+        return baseline
+    away = by_channel(np.maximum(*map(baseline.usual.ratio, watch.epoch.envelope))).max(-1) > HOLD
+    ended = standing & ~away & (now_us - watch.changed_us > tracker.model.mission.detection.standing_after_s * 1e6)
+    watch.changed_us = np.where(ended, 0, np.where(standing & away, now_us, watch.changed_us))
+    return baseline.with_standing(baseline.reference, as_tests(ended[:, None], not watch.changed_us.any()))

@@ -1,0 +1,33 @@
+"""One satellite's observed frames, as the tracker reads them."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from satwarden.detection.detector import Observation
+from satwarden.detection.evidence import Band
+from satwarden.detection.inputs import Reading
+from satwarden.model import Model
+from satwarden.trace import Trace
+
+_JUST_OVER = np.float32(1.01)
+
+
+class Block(NamedTuple):
+    first: int  # the number of its first frame
+    reading: Reading
+    trace: Trace
+    statistics: np.ndarray  # (frames, tests)
+    evidence: np.ndarray  # (frames, channels), held between samples
+    breached: np.ndarray  # (frames, channels): past a hard limit, which is an alarm whatever was learned
+    usual: Band
+
+    @staticmethod
+    def of(model: Model, reading: Reading, observed: Observation, usual: Band, first: int) -> Block:
+        held, (low, high) = reading.held[:, : len(model.channels)], model.limits
+        breached = ((held < low) | (held > high)) & ~reading.frames.absent
+        evidence = np.maximum(observed.evidence, breached * _JUST_OVER)
+        trace = model.detector.trace(reading, observed.signals, evidence)
+        return Block(first, reading, trace, observed.statistics, evidence, breached, usual)

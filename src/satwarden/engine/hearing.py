@@ -1,0 +1,68 @@
+"""Applies what operators say to the engine's state."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from satwarden.detection.baseline import Baseline
+from satwarden.detection.views import as_tests
+from satwarden.engine import recall
+from satwarden.engine.state import Output, Signature, State, of_satellite, stacked
+from satwarden.engine.tracker import CLOSED_KEPT, Tracker
+from satwarden.errors import InputError
+from satwarden.feedback import AcceptChange, Feedback, MarkNormal, Verdict
+from satwarden.incident import Incident
+from satwarden.mission import hint
+from satwarden.model import Model
+from satwarden.telemetry import moment
+
+
+def hear(model: Model, state: State, satellite: int, feedback: Feedback) -> tuple[State, Output]:
+    tracker = Tracker(model, state.watches[satellite])
+    baselines = [of_satellite(state.baseline, number) for number in range(len(state.watches))]
+    match feedback:
+        case MarkNormal():
+            _mark_normal(tracker, baselines[satellite], feedback.incident, int(state.clock_us[satellite]))
+        case AcceptChange():
+            baselines[satellite] = _accept(tracker, baselines[satellite], feedback.channel)
+        case Verdict():
+            _weigh_verdict(tracker, baselines[satellite], feedback)
+    watches = tuple(tracker.watch if number == satellite else watch for number, watch in enumerate(state.watches))
+    return replace(state, baseline=stacked(baselines), watches=watches), tracker.output()
+
+
+def _mark_normal(tracker: Tracker, baseline: Baseline, name: str, now_us: int) -> None:
+    """An open incident clears, and is from then on held back like any repeat of itself."""
+    watch, (incident, signature) = tracker.watch, _find(tracker, baseline, name)
+    watch.normal = (*(known for known in watch.normal if known[0] != name), (name, signature))
+    for case in watch.cases:
+        if case.view is incident and not case.breached:
+            cleared = incident.model_copy(update={"cleared": moment(now_us), "updated": moment(now_us), "actions": ()})
+            case.view, watch.closed = None, (*watch.closed, (cleared, signature))[-CLOSED_KEPT:]
+            tracker.changes.append(cleared)
+
+
+def _accept(tracker: Tracker, baseline: Baseline, channel: str) -> Baseline:
+    watch = tracker.watch
+    changed = (watch.changed_us != 0) | watch.trending
+    if channel not in (names := tracker.names(changed)):
+        raise InputError(f"{channel!r} has no standing change or trend to accept{hint(channel, names) or '.'}")
+    chosen = np.array(tracker.model.channels) == channel
+    watch.changed_us, watch.trending = np.where(chosen, 0, watch.changed_us), watch.trending & ~chosen
+    return baseline.accepting(as_tests(chosen[:, None], not (changed & ~chosen).any()))
+
+
+def _weigh_verdict(tracker: Tracker, baseline: Baseline, verdict: Verdict) -> None:
+    components, (incident, _) = tracker.model.mission.components, _find(tracker, baseline, verdict.incident)
+    if verdict.component is not None and verdict.component not in components:
+        raise InputError(f"The mission has no component {verdict.component!r}{hint(verdict.component, components)}")
+    tracker.watch.beliefs = tracker.model.diagnoser.hear(tracker.watch.beliefs, incident.diagnosis, verdict)
+
+
+def _find(tracker: Tracker, baseline: Baseline, name: str) -> tuple[Incident, Signature]:
+    watch = tracker.watch
+    current = [(case.view, recall.signature(case, baseline.usual)) for case in watch.cases if case.view]
+    for incident, signature in (*current, *watch.closed):
+        if incident.id == name:
+            return incident, signature
+    raise InputError(f"{name!r} is neither open nor among the last {CLOSED_KEPT} incidents of {watch.satellite}.")

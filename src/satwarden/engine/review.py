@@ -1,0 +1,93 @@
+"""Forms the present view of an incident: its channels, its causes and the responses to it."""
+
+from __future__ import annotations
+
+import zlib
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from satwarden.engine.state import Case
+from satwarden.incident import Incident
+from satwarden.response import Situation, plan
+from satwarden.telemetry import moment
+
+if TYPE_CHECKING:
+    from satwarden.engine.tracker import Tracker
+
+IMPLICATED = 0.6  # evidence at which a channel is listed though it is not in alarm
+
+
+def review(tracker: Tracker, case: Case, row: int, cleared: bool = False) -> None:
+    """Publishes a new view if it would tell an operator something new."""
+    frame = tracker.block.first + row
+    # Frames after the fault has gone quiet would only thin out its symptoms.
+    if frame - case.strong_frame < 64 and not cleared:
+        summarise(tracker, case, frame)
+    else:
+        case.summarised_frame = frame + 1
+    if case.view is None:
+        tracker.watch.incidents += 1
+    draft = _describe(tracker, case, row, cleared)
+    if case.view and not cleared:
+        glance = _decide(tracker, case, row, draft, sample=False)
+        aged = frame - case.raised_frame >= 1.25 * (case.view_frame - case.raised_frame)
+        if not aged and not _differs(glance, case.view):
+            return
+    case.view, case.view_frame = _decide(tracker, case, row, draft, sample=True), frame
+    tracker.changes.append(case.view)
+
+
+def summarise(tracker: Tracker, case: Case, frame: int) -> None:
+    if case.summarised_frame <= frame:
+        case.symptoms = tracker.model.diagnoser.extend(case.symptoms, tracker.frames(case.summarised_frame, frame))
+        case.summarised_frame = frame + 1
+
+
+def _describe(tracker: Tracker, case: Case, row: int, cleared: bool) -> Incident:
+    model, watch, trace = tracker.model, tracker.watch, tracker.block.trace
+    now, score = moment(trace.time_us[row]), float(case.peak[case.members].max())
+    ranked = np.argsort(-case.peak, kind="stable")
+    return Incident(
+        id=case.view.id if case.view else f"{watch.satellite}-{watch.incidents:04d}",
+        satellite=watch.satellite,
+        onset=moment(case.onset_us),
+        raised=moment(case.raised_us),
+        updated=now,
+        cleared=now if cleared else None,
+        score=round(score, 3),
+        severity=model.mission.policy.severity(score, case.breached),
+        novelty=round(case.novelty, 4),
+        regime_confidence=round(float(trace.regime_confidence[row]), 4),
+        channels=tuple(model.channels[place] for place in ranked if case.peak[place] > IMPLICATED),
+    )
+
+
+def _decide(tracker: Tracker, case: Case, row: int, draft: Incident, sample: bool) -> Incident:
+    model, block = tracker.model, tracker.block
+    now_us = int(block.trace.time_us[row])
+    key = zlib.crc32(b"%d %d" % (model.seed, case.raised_us)) >> 1
+    elsewhere = tracker.taken() & ~case.members
+    diagnosis = model.diagnoser.diagnose(case.symptoms, tracker.watch.beliefs, case.members, elsewhere, key, sample)
+    incident, stale = draft.model_copy(update={"diagnosis": diagnosis}), block.reading.stale[row]
+    situation = Situation(
+        incident,
+        lasting_s=(now_us - case.raised_us) / 1e6,
+        critical_for_s=0.0 if case.critical_since_us is None else (now_us - case.critical_since_us) / 1e6,
+        evidence_now=float(block.evidence[row, case.members].max()),
+        breached=tuple(tracker.names(block.breached[row] & case.members)),
+        stale=tuple(tracker.names(stale)),
+        context=model.detector.schema.describe_context(np.where(stale, np.nan, block.reading.held[row])),
+        regime_confidence_before=case.confidence_before,
+        recomputed=tracker.recomputed,
+    )
+    return incident.model_copy(update={"actions": plan(model.mission, situation)})
+
+
+def _differs(new: Incident, old: Incident) -> bool:
+    def gist(incident: Incident) -> tuple:
+        leading = [(cause.component, cause.kind) for cause in incident.diagnosis.causes[:1]]
+        responses = [(action.action, action.target, action.status) for action in incident.actions]
+        return incident.severity, set(incident.channels), leading, responses
+
+    return gist(new) != gist(old) or new.score > 1.25 * old.score

@@ -1,0 +1,139 @@
+"""What the engine carries from one step to the next, and what goes in and out."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from satwarden.detection.baseline import Baseline, Envelope, Epoch
+from satwarden.detection.detector import Memory
+from satwarden.detection.inputs import Cursor
+from satwarden.diagnosis import Beliefs, Symptoms
+from satwarden.incident import Incident, Notice
+from satwarden.model import Model
+from satwarden.packing import Array
+from satwarden.telemetry import Commands, Telemetry
+from satwarden.trace import Trace
+
+
+@dataclass(frozen=True)
+class Batch:
+    telemetry: Telemetry  # frames later than any that the satellite has had
+    commands: Commands | None = None  # None: unknown. Any superset will do; each counts only from its own time
+    recomputed: bool = False  # a past that is being gone through again, on which nothing may act
+
+
+@dataclass(frozen=True)
+class Output:
+    trace: Trace
+    changes: list[Incident] = field(default_factory=list)  # each materially new view of an incident, in order
+    notices: list[Notice] = field(default_factory=list)
+
+
+class Signature(NamedTuple):
+    """What an incident looked like, to know it again by."""
+
+    tests: Array  # those that stood out
+    envelope: Envelope  # of those tests
+    frames: int
+
+
+@dataclass
+class Case:
+    """An open incident. Frames are counted from the satellite's first."""
+
+    onset_us: int
+    raised_us: int
+    raised_frame: int
+    strong_frame: int  # the last whose evidence was enough to keep it open
+    review_frame: int  # the next at which it is diagnosed
+    summarised_frame: int  # the first that `symptoms` lacks
+    members: Array  # (channels,): has been in alarm
+    peak: Array  # (channels,): evidence
+    symptoms: Symptoms
+    confidence_before: float
+    envelope: Envelope  # since it was raised
+    earlier: Envelope | None  # over the last half of a standing period
+    lately: Envelope  # over the present half
+    lately_since_us: int
+    critical_since_us: int | None = None
+    breached: bool = False
+    novelty: float = 0.0
+    view: Incident | None = None  # the last published; None while it passes for an event marked as normal
+    view_frame: int = 0
+
+
+@dataclass
+class Watch:
+    """One satellite's incidents. A step works on a copy, and replaces fields without changing what they hold."""
+
+    satellite: str
+    epoch: Epoch
+    beliefs: Beliefs
+    stale: Array  # (sources,)
+    trending: Array  # (channels,)
+    changed_us: Array  # (channels,): when a standing change was last seen, or 0 where there is none
+    lesson: Epoch | None = None  # the last whole epoch, not yet learned from
+    frames: int = 0
+    incidents: int = 0
+    recent: tuple[Trace, ...] = ()
+    cases: tuple[Case, ...] = ()
+    closed: tuple[tuple[Incident, Signature], ...] = ()  # the latest few, for feedback to refer to
+    normal: tuple[tuple[str, Signature], ...] = ()  # by the incident that was marked
+
+
+@dataclass(frozen=True)
+class State:
+    """Arrays have a leading satellite axis."""
+
+    cursor: Cursor
+    memory: Memory
+    baseline: Baseline
+    watches: tuple[Watch, ...]
+
+    @property
+    def satellites(self) -> list[str]:
+        return [watch.satellite for watch in self.watches]
+
+    @property
+    def clock_us(self) -> np.ndarray:
+        """The time of each satellite's last frame; far in the past before its first."""
+        return self.cursor.clock_us
+
+    def open_incidents(self, satellite: int = 0) -> list[Incident]:
+        return [case.view for case in self.watches[satellite].cases if case.view]
+
+    def context(self, model: Model, satellite: int = 0) -> dict[str, float | str]:
+        """The latest value of each context channel, but for those that are stale."""
+        held = np.where(self.watches[satellite].stale, np.nan, self.cursor.raw[satellite])
+        return model.detector.schema.describe_context(held)
+
+    def stale(self, model: Model, satellite: int = 0) -> list[str]:
+        return [model.sources[place] for place in np.flatnonzero(self.watches[satellite].stale)]
+
+    def standing_changes(self, model: Model, satellite: int = 0) -> list[str]:
+        """Channels that differ from the frozen reference, by a steady shift or a trend that nobody has accepted."""
+        watch = self.watches[satellite]
+        return [model.channels[place] for place in np.flatnonzero((watch.changed_us != 0) | watch.trending)]
+
+
+def start(model: Model, satellites: Sequence[str]) -> State:
+    channels = len(model.channels)
+    arrays = stacked([(model.detector.schema.start(), *model.detector.start())] * len(satellites))
+    flags = np.zeros(len(model.sources), bool), np.zeros(channels, bool), np.zeros(channels, np.int64)
+    watches = tuple(Watch(name, Epoch.empty(channels), model.diagnoser.start(), *flags) for name in satellites)
+    return State(*arrays, watches=watches)  # type: ignore[misc]
+
+
+def stacked(satellites: Sequence[Any]) -> Any:
+    if len(satellites) == 1:
+        return jax.tree.map(lambda array: np.asarray(array)[None], satellites[0])
+    return jax.tree.map(lambda *arrays: np.stack(arrays), *satellites)
+
+
+def of_satellite(arrays: Any, satellite: int | tuple[int, slice]) -> Any:
+    return jax.tree.map(lambda array: array[satellite], arrays)

@@ -1,0 +1,199 @@
+"""Groups channels in alarm into incidents, and decides when each is raised, reviewed and cleared."""
+
+from __future__ import annotations
+
+from copy import copy
+from typing import Any
+
+import numpy as np
+
+from satwarden.detection.baseline import Envelope
+from satwarden.detection.blocks import EPOCH
+from satwarden.detection.detector import Observation
+from satwarden.detection.evidence import Band
+from satwarden.detection.inputs import Reading
+from satwarden.engine import grouping, recall, review
+from satwarden.engine.block import Block
+from satwarden.engine.state import Case, Output, Watch
+from satwarden.incident import Notice
+from satwarden.model import Model
+from satwarden.telemetry import moment
+from satwarden.trace import Trace
+
+HOLD = 0.6  # evidence that keeps an incident open
+QUIET = (32, 640)  # least and most frames below that before it clears
+QUIET_PER_FRAME = 2  # a long fault may show only in sunlight or in one mode, so it needs a longer silence to end
+REVIEW_EVERY = 64
+LOOKBACK = 192  # frames in which an onset is sought
+BEFORE = 64  # frames before the onset that diagnosis sees at least
+CLOSED_KEPT = 64
+
+
+class Tracker:
+    """Works on a copy of one satellite's watch for the length of a step."""
+
+    block: Block
+
+    def __init__(self, model: Model, watch: Watch, recomputed: bool = False) -> None:
+        self.model, self.recomputed, self.watch = model, recomputed, copy(watch)
+        self.watch.cases = tuple(map(copy, watch.cases))
+        self.traces: list[Trace] = []
+        self.changes: list = []
+        self.notices: list[Notice] = []
+
+    def output(self) -> Output:
+        trace = Trace.join(self.traces) if self.traces else self.model.detector.no_trace()
+        return Output(trace, self.changes, sorted(self.notices, key=lambda notice: notice.time))
+
+    def follow(self, reading: Reading, observed: Observation, usual: Band) -> None:
+        watch, signals = self.watch, observed.signals
+        block = self.block = Block.of(self.model, reading, observed, usual, watch.frames)
+        self.traces.append(block.trace)
+        self._remember(block.trace)
+        self._note_silences(reading)
+        watch.frames += len(block.trace)
+        watch.epoch = watch.epoch.including(observed.statistics, signals.shapes, signals.placement.confidence)
+        row = 0
+        while row < len(block.trace):
+            free = ~self.taken()
+            alarms = np.flatnonzero((block.evidence[row:] > 1) @ free) + row
+            event = min([*alarms[:1], *(self._next_event(case, row) for case in watch.cases), len(block.trace) - 1])
+            for case in watch.cases:
+                self._absorb(case, slice(row, event + 1))
+            if event in alarms[:1]:
+                self._take(event, (block.evidence[event] > 1) & free)
+            for case in watch.cases:
+                self._attend(case, event)
+            row = int(event) + 1
+
+    def taken(self) -> np.ndarray:
+        """The channels of all open incidents."""
+        return np.any([np.zeros(len(self.model.channels), bool), *(case.members for case in self.watch.cases)], 0)
+
+    def frames(self, first: int, last: int) -> Trace:
+        """Recent frames by number, both ends included, as far back as is kept."""
+        if len(self.watch.recent) > 1:
+            self.watch.recent = (Trace.join(self.watch.recent),)
+        kept = self.watch.recent[0]
+        start = self.watch.frames - len(kept)
+        return kept[max(first - start, 0) : max(last + 1 - start, 0)]
+
+    def notify(self, kind: Any, time_us: int, channels: list[str], text: str) -> None:
+        notice = Notice(
+            kind=kind, satellite=self.watch.satellite, time=moment(time_us), channels=tuple(channels), text=text
+        )
+        self.notices.append(notice)
+
+    def names(self, where: np.ndarray) -> list[str]:
+        return [self.model.sources[place] for place in np.flatnonzero(where)]
+
+    def close(self, case: Case, row: int) -> None:
+        watch = self.watch
+        if case.view:
+            review.review(self, case, row, cleared=True)
+            watch.closed = (*watch.closed, (case.view, recall.signature(case, self.block.usual)))[-CLOSED_KEPT:]
+        watch.cases = tuple(other for other in watch.cases if other is not case)
+
+    def _remember(self, trace: Trace) -> None:
+        watch = self.watch
+        if watch.recent and watch.frames % EPOCH == 0:
+            watch.recent = (Trace.join(watch.recent)[-(LOOKBACK + BEFORE) :],)
+        elif len(watch.recent) > 16:
+            watch.recent = (watch.recent[0], Trace.join(watch.recent[1:]))
+        watch.recent = (*watch.recent, trace)
+
+    def _note_silences(self, reading: Reading) -> None:
+        if not reading.stale.any() and not self.watch.stale.any():
+            return
+        for row in np.flatnonzero((reading.stale != np.vstack([self.watch.stale, reading.stale[:-1]])).any(1)):
+            was, now = self.watch.stale, reading.stale[row]
+            if silent := self.names(now & ~was):
+                self.notify("stale", reading.time_us[row], silent, "Silent for too long, and not judged.")
+            if back := self.names(was & ~now):
+                self.notify("resumed", reading.time_us[row], back, "Sampled again.")
+            self.watch.stale = now
+
+    def _next_event(self, case: Case, row: int) -> int:
+        """The first row at which the case is due for review, clears, or turns critical."""
+        block = self.block
+        frames = block.first + np.arange(row, len(block.trace))
+        evidence = block.evidence[row:, case.members].max(1)
+        strong = np.maximum.accumulate(np.where(evidence > HOLD, frames, case.strong_frame))
+        due = (frames >= case.review_frame) | _is_over(case, strong, frames)
+        if case.view is None:
+            due |= evidence > 1  # each such frame may be the one that no longer passes for normal
+        elif case.view.severity == "warning":
+            due |= evidence >= self.model.mission.policy.critical_score
+        if not case.breached:
+            due |= block.breached[row:] @ case.members
+        return row + int(due.argmax()) if due.any() else len(block.trace)
+
+    def _absorb(self, case: Case, rows: slice) -> None:
+        block, statistics = self.block, self.block.statistics[rows]
+        evidence = block.evidence[rows, case.members].max(1)
+        if len(strong := np.flatnonzero(evidence > HOLD)):
+            case.strong_frame = block.first + rows.start + int(strong[-1])
+        mild = (evidence < self.model.mission.policy.critical_score) & ~(block.breached[rows] @ case.members)
+        if mild[-1]:
+            case.critical_since_us = None
+        elif mild.any() or case.critical_since_us is None:
+            case.critical_since_us = int(block.trace.time_us[rows][np.flatnonzero(np.append(True, mild))[-1]])
+        case.peak = np.maximum(case.peak, block.evidence[rows].max(0) * (case.members | ~self.taken()))
+        case.envelope, case.lately = case.envelope.including(statistics), case.lately.including(statistics)
+        case.novelty = max(case.novelty, float(block.trace.novelty[rows].max()))
+
+    def _take(self, row: int, alarmed: np.ndarray) -> None:
+        """Channels that have just come into alarm join the incident that explains them, or start their own."""
+        case = grouping.explaining(self, row, alarmed)
+        if case is None:
+            case = self._open(row, alarmed)
+            self.watch.cases = (*self.watch.cases, case)
+        case.members = case.members | alarmed
+        self._absorb(case, slice(row, row + 1))
+
+    def _open(self, row: int, alarmed: np.ndarray) -> Case:
+        frame, raised_us = self.block.first + row, int(self.block.trace.time_us[row])
+        recent = self.frames(frame - LOOKBACK + 1, frame)
+        recent = recent[grouping.unbroken(recent, self.model.detector.schema.gap_s)]
+        lead = grouping.lead(recent, alarmed)
+        before = self.frames(frame - lead - BEFORE, frame - lead - 1)
+        nothing = Envelope.empty(self.block.statistics.shape[1])
+        return Case(
+            onset_us=int(recent.time_us[-1 - lead]),
+            raised_us=raised_us,
+            raised_frame=frame,
+            strong_frame=frame,
+            review_frame=frame,
+            summarised_frame=frame - lead,
+            members=alarmed,
+            peak=np.zeros(len(alarmed), "f4"),
+            symptoms=self.model.diagnoser.open(before),
+            confidence_before=float(np.median(before.regime_confidence)) if len(before) else 0.0,
+            envelope=nothing,
+            earlier=None,
+            lately=nothing,
+            lately_since_us=raised_us,
+        )
+
+    def _attend(self, case: Case, row: int) -> None:
+        block, frame = self.block, self.block.first + row
+        epoch = self.watch.epoch
+        self.watch.epoch = epoch._replace(involved=epoch.involved | case.members)
+        if _is_over(case, case.strong_frame, frame):
+            self.close(case, row)
+            return
+        breach = not case.breached and bool(block.breached[row] @ case.members)
+        case.breached |= breach
+        worse = case.view is not None and case.view.severity == "warning" and case.critical_since_us is not None
+        known = case.view is None and recall.passes_for_normal(self, case, row)
+        scheduled = frame >= case.review_frame
+        if scheduled:
+            case.review_frame = frame + int(np.clip(frame - case.raised_frame, 2, REVIEW_EVERY))
+        if known and scheduled:
+            review.summarise(self, case, frame)
+        elif not known and (scheduled or breach or worse or case.view is None):
+            review.review(self, case, row)
+
+
+def _is_over(case: Case, strong_frame: Any, frame: Any) -> Any:
+    return frame - strong_frame >= np.clip(QUIET_PER_FRAME * (strong_frame - case.raised_frame), *QUIET)

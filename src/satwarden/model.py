@@ -1,0 +1,148 @@
+"""A model: one immutable bundle of weights, prototypes, calibration, mission and policy, named by its hash."""
+
+from __future__ import annotations
+
+import hashlib
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from satwarden import packing
+from satwarden.accelerator import keep_compiled_programs
+from satwarden.detection.detector import Detector
+from satwarden.diagnosis import Diagnoser
+from satwarden.errors import ModelError
+from satwarden.mission import Mission
+from satwarden.packing import Array
+
+FORMAT = 1
+MAX_BYTES = 2**31
+_MAGIC = b"satwarden model "
+_REMEDY = "Restore it from a copy, or fit a new one."
+
+keep_compiled_programs()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    mission: Mission  # every judged channel has a component
+    detector: Detector
+    diagnoser: Diagnoser
+    unjudged: dict[str, str]  # channels of the training data, each with the reason
+    low: Array  # the judged channels' training range
+    high: Array
+    certified_per_day: float  # the training data shows that false alarms come no oftener than this
+    seed: int
+
+    def __repr__(self) -> str:
+        return f"<Model {self.id[:12]} of {self.mission.name!r}, {len(self.channels)} channels>"
+
+    @cached_property
+    def id(self) -> str:
+        return hashlib.sha256(self._packed).hexdigest()
+
+    @cached_property
+    def channels(self) -> tuple[str, ...]:
+        return tuple(source.name for source in self.detector.schema.judged)
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return tuple(self.detector.schema.names)
+
+    @cached_property
+    def units(self) -> dict[str, str]:
+        stated = {name: notes.unit for name, notes in self.mission.channels.items()}
+        units = {source.name: source.unit or stated.get(source.name) for source in self.detector.schema.sources}
+        return {name: unit for name, unit in units.items() if unit}
+
+    @property
+    def states(self) -> dict[str, tuple[str, ...]]:
+        """Each text channel's states, in the order of their codes."""
+        return {source.name: source.states for source in self.detector.schema.sources if source.states}
+
+    @property
+    def counters(self) -> tuple[str, ...]:
+        return tuple(source.name for source in self.detector.schema.judged if source.kind == "counter")
+
+    @cached_property
+    def limits(self) -> np.ndarray:
+        """(2, channels): the mission's hard limits, NaN where there is none."""
+        notes = self.mission.channels
+        return np.array([notes[name].limits if name in notes else (None, None) for name in self.channels], float).T
+
+    def check(self, channels: Iterable[str], source: str) -> None:
+        """Refuses telemetry of something else. A few channels may be missing: they show as stale."""
+        given = set(channels)
+        missing = [name for name in self.channels if name not in given]
+        strangers = given - set(self.sources) - set(self.unjudged)
+        if len(missing) == len(self.channels) or (len(missing) > len(self.channels) / 2 and strangers):
+            raise ModelError(
+                f"{source}: the model was fitted to other channels. The telemetry lacks {len(missing)} of its "
+                f"{len(self.channels)}, such as {', '.join(missing[:3])}. Use this spacecraft's model, or fit one."
+            )
+
+    def with_mission(self, mission: Mission) -> Model:
+        """The same networks under other limits and policy."""
+        mission, learned = mission.covering(self.channels), ("components", "dependencies", "context")
+        if changed := [part for part in learned if getattr(mission, part) != getattr(self.mission, part)]:
+            raise ModelError(
+                f"The mission's {changed[0]} differ from those that the model learned with. Fit a new model with it."
+            )
+        return replace(self, mission=mission)
+
+    def to_bytes(self) -> bytes:
+        return b"%s%d %s\n%s" % (_MAGIC, FORMAT, self.id.encode(), self._packed)
+
+    @staticmethod
+    def from_bytes(data: bytes, source: str = "The model") -> Model:
+        heading, _, packed = data.partition(b"\n")
+        if not heading.startswith(_MAGIC):
+            raise ModelError(f"{source}: not a satwarden model. Give a file that `satwarden fit` wrote.")
+        version, _, digest = heading.removeprefix(_MAGIC).partition(b" ")
+        if version.isdigit() and int(version) > FORMAT:
+            raise ModelError(f"{source}: its format {int(version)} is from a later release. Upgrade satwarden.")
+        if version != b"%d" % FORMAT or digest != hashlib.sha256(packed).hexdigest().encode():
+            raise ModelError(f"{source}: damaged, since its content does not match its hash. {_REMEDY}")
+        try:
+            model = packing.unpack(packed, Model)
+        except Exception as error:
+            raise ModelError(f"{source}: its content is not that of a model. {_REMEDY}") from error
+        vars(model).update(_packed=packed, id=digest.decode())  # its name stays, however a later release would pack it
+        return model
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Writes the whole file or nothing. It replaces an earlier model, and no other kind of file."""
+        target = Path(path)
+        try:
+            if target.exists() and not _is_model(target):
+                raise ModelError(f"{target}: exists, and is not a model. Choose another name.")
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=target.parent, prefix=".satwarden-") as folder:
+                draft = Path(folder, "model")
+                draft.write_bytes(self.to_bytes())
+                draft.replace(target)
+        except OSError as error:
+            raise ModelError(f"{target}: cannot be written: {error.strerror}. Choose another place.") from error
+
+    @cached_property
+    def _packed(self) -> bytes:
+        return packing.pack(self)
+
+
+def load(path: str | PathLike[str]) -> Model:
+    try:
+        if Path(path).stat().st_size > MAX_BYTES:
+            raise ModelError(f"{path}: too large to be a model. Give a file that `satwarden fit` wrote.")
+        return Model.from_bytes(Path(path).read_bytes(), str(path))
+    except OSError as error:
+        raise ModelError(f"{path}: {error.strerror}. Give a file that `satwarden fit` wrote.") from error
+
+
+def _is_model(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(_MAGIC)) in (_MAGIC, b"")

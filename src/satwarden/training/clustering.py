@@ -1,0 +1,59 @@
+"""Finds regimes among window embeddings: compress to a few qubits, take medoids, cluster them by the kernel."""
+
+import warnings
+from dataclasses import replace
+
+import numpy as np
+from scipy.cluster.vq import kmeans2, vq
+from sklearn.cluster import kmeans_plusplus, spectral_clustering
+
+from satwarden.detection.regimes import MEDOIDS, QUBITS, Regimes
+
+MAX_REGIMES = 8
+_BANDWIDTHS = np.geomspace(0.05, 1.0, 12)
+_TYPICAL_FIDELITY = 0.4  # between two windows at random: nearer 0 or 1, the kernel tells nothing apart
+_RIDGE = 0.05
+
+
+def fit_regimes(embeddings: np.ndarray, rng: np.random.Generator) -> Regimes:
+    centre = embeddings.mean(0)
+    variances, directions = np.linalg.eigh(np.cov(embeddings.T))
+    # Half-way to whitening: minor axes count, without their noise counting as much as the main axis.
+    sizes = np.sqrt(np.maximum(variances[::-1][:QUBITS], 1e-6))
+    axes = directions[:, ::-1][:, :QUBITS] / np.sqrt(sizes * sizes[0])
+    drafts = [Regimes(centre, (axes * bandwidth).astype("f4"), None, None, None) for bandwidth in _BANDWIDTHS]
+    probe = embeddings[rng.integers(len(embeddings), size=64)]
+    typical = np.array([draft.kernel(draft.angles(probe), draft.angles(probe)).mean() for draft in drafts])
+    regimes = with_medoids(drafts[np.abs(typical - _TYPICAL_FIDELITY).argmin()], embeddings, rng)
+    regimes = replace(regimes, labels=_cluster(regimes.kernel(regimes.medoids, regimes.medoids)))
+    by_size = np.argsort(-np.bincount(regimes.place(embeddings).regime, minlength=MAX_REGIMES), kind="stable")
+    return replace(regimes, labels=np.argsort(by_size)[regimes.labels].astype(np.int32))
+
+
+def with_medoids(regimes: Regimes, embeddings: np.ndarray, rng: np.random.Generator) -> Regimes:
+    angles = regimes.angles(embeddings).astype("f4")
+    with warnings.catch_warnings(action="ignore"):  # a cluster left empty only repeats a medoid
+        centres, _ = kmeans2(angles, angles[_spread_out(angles, rng)], iter=4, minit="matrix")
+    medoids = angles[vq(centres, angles)[0]]
+    inverse = np.linalg.inv(regimes.kernel(medoids, medoids) + _RIDGE * np.eye(MEDOIDS))
+    return replace(regimes, medoids=medoids, inverse=inverse.astype("f4"))
+
+
+def _spread_out(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return kmeans_plusplus(
+        np.resize(points, (max(len(points), MEDOIDS), QUBITS)),
+        MEDOIDS,
+        random_state=rng.integers(2**31),
+        n_local_trials=1,
+    )[1] % len(points)
+
+
+def _cluster(kernel: np.ndarray) -> np.ndarray:
+    """Spectral clustering, into as many regimes as there are eigenvalues before the widest gap."""
+    affinity = kernel**4 + 1e-6  # sharpened, since the bandwidth keeps even far medoids somewhat alike
+    degrees = np.sqrt(affinity.sum(1))
+    eigenvalues = np.linalg.eigvalsh(affinity / np.outer(degrees, degrees))[::-1][: MAX_REGIMES + 1]
+    if eigenvalues[1] < 0.5:
+        return np.zeros(MEDOIDS, np.int32)
+    count = 2 + int(np.argmax(-np.diff(eigenvalues[1:])))
+    return spectral_clustering(affinity, n_clusters=count, assign_labels="cluster_qr", random_state=0)

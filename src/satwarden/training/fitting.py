@@ -1,0 +1,126 @@
+"""`fit`, from an archive to a model."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import polars as pl
+from threadpoolctl import threadpool_limits
+
+from satwarden import diagnosis
+from satwarden.channels import TREATMENT, profile
+from satwarden.detection.detector import Detector
+from satwarden.detection.inputs import Schema
+from satwarden.errors import MissionError
+from satwarden.ingest import Archive, ReadOptions, open_telemetry, read_commands, read_labels
+from satwarden.mission import ChannelNotes, Mission, MissionInput, hint, read_mission
+from satwarden.model import Model
+from satwarden.telemetry import Commands, Label, Telemetry, microseconds
+from satwarden.trace import Trace
+from satwarden.training import calibration, learning, survey
+from satwarden.training.sample import healthy_sample
+
+_LEAD_IN = 512  # frames before a labelled fault, for the networks to settle
+_MOST_OF_A_FAULT = 4096
+
+
+# The matrices here are small: BLAS threads gain nothing, and spin for minutes when the cores are busy.
+@threadpool_limits.wrap(1, "blas")
+def fit(
+    telemetry: Any,
+    mission: MissionInput = None,
+    commands: Any = None,
+    labels: Any = None,
+    seed: int = 0,
+    *,
+    options: ReadOptions | None = None,
+    progress: Callable[[str], None] | None = None,
+) -> Model:
+    """Learns what is normal. Labelled intervals are left out of that, and teach the diagnosis where they name a cause.
+
+    `telemetry` is a file, a folder, a list of those, or a Polars or pandas frame.
+    """
+    say, rng = progress or (lambda _: None), np.random.default_rng(seed)
+    say("Reading the training data")
+    known, archive = read_mission(mission), open_telemetry(telemetry, options)
+    log, faults = read_commands(commands, options), read_labels(labels, options)
+    _check_names(known, archive, "The mission" if isinstance(mission, Mission) else str(mission))
+    sample = healthy_sample(archive, faults)
+    schema = survey.survey(sample, known, log, archive.name)
+    channels = [source.name for source in schema.judged]
+    known = _with_limits(known, archive).covering(channels)
+    reading = schema.read(schema.start(), sample, log)[1]
+    learned = learning.learn(reading.frames, schema.cadence_s, rng, say)
+
+    say("Calibrating")
+    signals = learned.out_of_fold(reading.frames)
+    statistics = calibration.statistics_of(signals)
+    groups = survey.group(known, channels, learned.perception)
+    budget = known.detection.false_alarms_per_day
+    thresholds, certified = calibration.calibrate(statistics, groups, schema.cadence_s, budget)
+    detector = Detector(schema, learned.perception, thresholds)
+
+    say("Learning to diagnose")
+    whole = detector.trace(reading, signals, np.asarray(thresholds.evidence(thresholds.reference.ratio(statistics))))
+    breaks = [0, *np.flatnonzero(np.diff(whole.time_us) > schema.gap_s * 1e6) + 1, len(whole)]
+    healthy = [whole[first:last] for first, last in pairwise(breaks)]
+    labelled = _labelled_traces(detector, archive, log, [fault for fault in faults if fault.component])
+    return Model(
+        known,
+        detector,
+        diagnosis.fit(known, channels, healthy, labelled, seed),
+        unjudged=_unjudged(sample, schema),
+        low=np.nanmin(reading.measured, 0),
+        high=np.nanmax(reading.measured, 0),
+        certified_per_day=certified,
+        seed=seed,
+    )
+
+
+def _check_names(mission: Mission, archive: Archive, source: str) -> None:
+    """A mission may list channels that this telemetry lacks, but not a misspelling of one that it has."""
+    named = [*mission.owners, *mission.context, *mission.channels]
+    unnamed = set(archive.channels) - set(named)
+    missing = [name for name in dict.fromkeys(named) if name not in archive.channels]
+    if missing and len(missing) == len(set(named)):
+        raise MissionError(
+            f"{source}: none of its channels, such as {missing[0]!r}, is in {archive.name}"
+            f"{hint(missing[0], unnamed) or '.'} Use the names that `satwarden inspect` shows."
+        )
+    for name in missing[:100]:
+        if guess := hint(name, unnamed):
+            raise MissionError(f"{source}: {archive.name} has no channel {name!r}{guess} Correct or remove the name.")
+
+
+def _with_limits(mission: Mission, archive: Archive) -> Mission:
+    """Limits that came with the telemetry apply where the mission states none."""
+    channels = dict(mission.channels)
+    for name, limits in archive.limits.items():
+        if (notes := channels.get(name, ChannelNotes())).limits == (None, None):
+            channels[name] = notes.model_copy(update={"limits": limits})
+    return mission.model_copy(update={"channels": channels})
+
+
+def _unjudged(sample: Telemetry, schema: Schema) -> dict[str, str]:
+    left_out = [name for name in sample.channels if name not in schema.names]
+    return {name: TREATMENT[profile(sample, name).kind].removeprefix("not judged: ") for name in left_out}
+
+
+def _labelled_traces(
+    detector: Detector, archive: Archive, commands: Commands | None, labels: Sequence[Label]
+) -> list[tuple[Label, Trace]]:
+    lead_us = int(_LEAD_IN * detector.schema.cadence_s * 1e6)
+    parts: list[list[pl.DataFrame]] = [[] for _ in labels]
+    for chunk in archive.chunks() if labels else ():
+        for label, found in zip(labels, parts, strict=True):
+            first, last = np.searchsorted(
+                chunk.time_us, [microseconds(label.start) - lead_us, microseconds(label.end) + 1]
+            )
+            if last > first and sum(map(len, found)) < _MOST_OF_A_FAULT:
+                found.append(chunk.frame[int(first) : int(last)].head(_MOST_OF_A_FAULT))
+    return [
+        (label, learning.retrace(detector, Telemetry(pl.concat(found)), commands))
+        for label, found in zip(labels, parts, strict=True)
+        if found
+    ]

@@ -1,0 +1,169 @@
+"""Learns the frozen part of detection from a healthy sample, and reads that sample back out of fold."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import polars as pl
+
+from satwarden.detection import history, shapes
+from satwarden.detection.blocks import EPOCH, padded_to
+from satwarden.detection.detector import Detector, Memory, Observation
+from satwarden.detection.encoder import WINDOW
+from satwarden.detection.heads import FOLDS
+from satwarden.detection.history import Features, History
+from satwarden.detection.inputs import Frames
+from satwarden.detection.perception import Perception, Signals
+from satwarden.telemetry import Commands, Telemetry
+from satwarden.trace import Trace
+from satwarden.training import clustering, contrast, regression, survey
+
+_perceive = jax.jit(Perception.__call__)
+
+BLANK_SHARE = 0.05
+BREAK_EVERY = 512
+
+
+@jax.jit
+def _advance(*arguments: Any) -> tuple[History, Features]:
+    """With frames on the first axis, for picking rows."""
+    state, features = history.advance(*arguments)
+    return state, jax.tree.map(lambda array: jnp.moveaxis(array, -1, 0), features)
+
+
+@dataclass(frozen=True)
+class Learned:
+    perception: Perception
+    without: list[Perception]  # for each fold, the perception that has not seen it
+
+    def out_of_fold(self, frames: Frames) -> Signals:
+        fold = folds(len(frames.scaled))
+        state, parts = History.empty(frames.scaled.shape[1]), []
+        for number, perception in enumerate(self.without):
+            part = Frames(*(array[fold == number] for array in frames))
+            state, signals = sweep(_perceive, (jax.device_put(perception),), state, part)
+            parts.append(signals)
+        return joined(parts)
+
+
+def learn(frames: Frames, cadence_s: float, rng: np.random.Generator, say: Callable[[str], None]) -> Learned:
+    channels = frames.absent.shape[1]
+    scaled, fold = frames.scaled[:, :channels], folds(len(frames.scaled))
+    scaling, finest = survey.fit_scaling(scaled, cadence_s)
+    level = np.arcsinh((scaled - scaling.centre) / scaling.knee) * scaling.gain
+    held = pl.DataFrame(level, nan_to_null=True).fill_null(strategy="forward").fill_null(0).to_numpy()
+    neighbours = survey.choose_neighbours(held, frames.scaled[:, channels:])
+
+    say("Training the encoder")
+    encoder = contrast.train_encoder(level, scaling, neighbours, rng)
+    clean, rough = (
+        sweep(_advance, jax.device_put((encoder, scaling)), History.empty(frames.scaled.shape[1]), version)[1]
+        for version in (frames, roughened(frames, rng))
+    )
+
+    say("Learning what each channel should read")
+    mixed = rng.random(len(fold)) < 0.25
+    features = jax.tree.map(lambda a, b: np.where(mixed.reshape(-1, *[1] * (a.ndim - 1)), b, a), clean, rough)
+    features = features._replace(pooled=None, shapes=None, scaled=None, repeats=None)
+    heads = regression.fit_heads(regression.Lessons(features, fold), neighbours, finest, rng)
+
+    say("Finding regimes and prototypes")
+    rows = _settled_rows(clean, rng)
+    embeddings = np.asarray(encoder.embed(np.moveaxis(clean.pooled[rows], 0, -1)))
+    perception = Perception(
+        scaling,
+        encoder,
+        neighbours,
+        reliance=regression.reliance(heads, neighbours, clean),
+        heads=heads,
+        votes=np.full(FOLDS, 1 / FOLDS, "f4"),
+        finest=finest,
+        bounds=_bounds(scaled),
+        prototypes=_prototypes(clean, fold >= 0),
+        regimes=clustering.fit_regimes(embeddings, rng),
+    )
+    without = [
+        replace(
+            perception,
+            votes=np.eye(FOLDS, dtype="f4")[number],
+            bounds=_bounds(scaled[fold != number]),
+            prototypes=_prototypes(clean, fold != number),
+            regimes=clustering.with_medoids(perception.regimes, embeddings[fold[rows] != number], rng),
+        )
+        for number in range(FOLDS)
+    ]
+    return Learned(perception, without)
+
+
+def retrace(detector: Detector, telemetry: Telemetry, commands: Commands | None) -> Trace:
+    """The trace of any telemetry against the frozen reference."""
+    reading, (memory, baseline) = (
+        detector.schema.read(detector.schema.start(), telemetry, commands)[1],
+        detector.start(),
+    )
+
+    def observe(memory: Memory, frames: Frames) -> tuple[Memory, Observation]:
+        batch = jax.tree.map(lambda array: array[None], (memory, baseline, frames))
+        return jax.tree.map(lambda array: np.asarray(array)[0], detector.observe(*batch))
+
+    observed = sweep(observe, (), memory, reading.frames)[1]
+    return detector.trace(reading, observed.signals, observed.evidence)
+
+
+def folds(frames: int) -> np.ndarray:
+    """Contiguous, since neighbouring frames are too alike to test each other."""
+    return (np.arange(frames) * FOLDS // frames).astype(np.int32)
+
+
+def roughened(frames: Frames, rng: np.random.Generator) -> Frames:
+    """The frames as a poor link would deliver them: with blanks, with breaks, and at times without the command log."""
+    count, channels = frames.absent.shape
+    stretch = np.cumsum(rng.random(count) < 1 / BREAK_EVERY)
+    restart = frames.restart | (np.diff(stretch, prepend=0) > 0)[:, None]
+    blank = (rng.random(restart.shape) < 2 * BLANK_SHARE * (stretch % 2)[:, None]) & ~restart
+    scaled = frames.scaled.copy()
+    scaled[:, :channels][blank[:, :channels]] = np.nan
+    scaled[:, channels:] = np.where(blank, np.roll(frames.scaled, 1, 0), frames.scaled)[:, channels:]
+    skipped = frames.skipped + np.log(2, dtype="f4") * np.roll(blank[:, :channels], 1, 0)
+    orders = frames.orders * (rng.random(stretch[-1] + 1) < 0.5)[stretch, None]
+    return Frames(scaled, restart, skipped, frames.absent, orders)
+
+
+def sweep(function: Callable, given: tuple, state: Any, rows: Any) -> tuple[Any, Any]:
+    """Runs a streaming function over many rows, a block at a time."""
+    count, parts = len(jax.tree.leaves(rows)[0]), []
+    for block in _blocks(rows, count):
+        state, outputs = function(*given, state, block)
+        parts.append(outputs)
+    return state, jax.tree.map(lambda array: array[:count], joined(parts))
+
+
+def joined(parts: list) -> Any:
+    return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
+
+
+def _blocks(rows: Any, count: int) -> Iterator[Any]:
+    for first in range(0, count, EPOCH):
+        yield padded_to(EPOCH, jax.tree.map(lambda array, first=first: array[first : first + EPOCH], rows))
+
+
+def _settled_rows(features: Features, rng: np.random.Generator) -> np.ndarray:
+    """Frames for the regimes to be found among: those with full windows, where every fold has some."""
+    settled = (features.age >= WINDOW).mean(1) > 0.9
+    eligible = settled if settled.mean() > 0.5 else np.ones_like(settled)
+    return rng.choice(np.flatnonzero(eligible), 2048)
+
+
+def _bounds(scaled: np.ndarray) -> np.ndarray:
+    return np.nan_to_num([np.fmin.reduce(scaled), np.fmax.reduce(scaled)])
+
+
+def _prototypes(features: Features, allowed: np.ndarray) -> np.ndarray:
+    """Chosen from a bounded number of frames, drawn evenly."""
+    rows, most = np.flatnonzero(allowed), int(np.clip(400_000 // features.age.shape[1], 1024, 16_384))
+    rows = rows[np.linspace(0, len(rows) - 1, min(regression.padded(len(allowed)), most)).round().astype(int)]
+    full = features.age[rows][..., None] >= np.array(shapes.WINDOWS)
+    return np.asarray(shapes.choose_prototypes(np.moveaxis(features.shapes[rows], 0, -1), np.moveaxis(full, 0, -1)))

@@ -1,0 +1,61 @@
+"""The bounded sample of an archive that `fit` learns from."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from satwarden.channels import MIN_SAMPLES
+from satwarden.ingest import Archive
+from satwarden.telemetry import TIME, Label, Telemetry
+
+MAX_CELLS = 2_500_000  # frames times channels
+MAX_FRAMES = 200_000
+MIN_FRAMES = 2_000
+STRETCHES = 8  # a long archive is sampled in this many, so that every season is seen
+EARLIEST_SHARE = 0.3
+
+
+def healthy_sample(archive: Archive, labels: Sequence[Label]) -> Telemetry:
+    """Evenly spaced stretches of the archive, without the labelled intervals."""
+    allowed, total = _allowance(archive), archive.rows
+    period = max(total // STRETCHES, 1)
+    kept = period if total <= allowed else allowed // STRETCHES
+    parts = [chunk.frame.filter((first + np.arange(len(chunk))) % period < kept) for first, chunk in _numbered(archive)]
+    frame = pl.concat(parts)
+    return Telemetry(frame.filter(~within(frame[TIME], labels)), archive.units)
+
+
+def earliest_part(archive: Archive) -> Telemetry:
+    """The start of the archive, up to where most channels have given a fair share of their samples."""
+    totals = np.sum([chunk.frame.count().row(0)[1:] for chunk in archive.chunks()], 0)
+    wanted = np.clip(EARLIEST_SHARE * totals, np.minimum(2 * MIN_SAMPLES, totals / 2), _allowance(archive))
+    enough = totals >= 2 * MIN_SAMPLES
+    counted = enough if enough.any() else totals > 0
+    parts, seen = [], np.zeros(len(totals))
+    for chunk in archive.chunks():
+        counts = seen + chunk.frame.select(pl.exclude(TIME).is_not_null()).to_numpy().cumsum(0)
+        done = np.flatnonzero((counts >= wanted)[:, counted].mean(1) >= 0.5)
+        parts.append(chunk.frame[: done[0] + 1] if len(done) else chunk.frame)
+        seen = counts[-1]
+        if len(done):
+            break
+    return Telemetry(pl.concat(parts), archive.units)
+
+
+def within(times: pl.Series, labels: Sequence[Label]) -> np.ndarray:
+    inside = np.zeros(len(times), bool)
+    for label in labels:
+        inside[times.search_sorted(label.start, "left") : times.search_sorted(label.end, "right")] = True
+    return inside
+
+
+def _allowance(archive: Archive) -> int:
+    return int(np.clip(MAX_CELLS // len(archive.channels), MIN_FRAMES, MAX_FRAMES))
+
+
+def _numbered(archive: Archive) -> Iterator[tuple[int, Telemetry]]:
+    first = 0
+    for chunk in archive.chunks():
+        yield first, chunk
+        first += len(chunk)

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+
+from satwarden import engine, packing, simulator
+
+
+def follow(model, flight, cuts=(), restart=False):
+    state, views = engine.start(model, ["sat"]), {}
+    for first, last in zip((0, *cuts), (*cuts, None), strict=True):
+        state, [output] = engine.step(model, state, [engine.Batch(flight.telemetry[first:last], flight.commands)])
+        views |= {view.id: view for view in output.changes}
+        if restart:
+            state = packing.unpack(packing.pack(state), engine.State)
+    return list(views.values())
+
+
+def assert_same(found, expected):
+    def gist(incident):
+        return incident.onset, incident.raised, incident.cleared, incident.channels, incident.severity
+
+    assert [gist(incident) for incident in found] == [gist(incident) for incident in expected]
+    for ours, theirs in zip(found, expected, strict=True):
+        assert ours.diagnosis.causes[0].component == theirs.diagnosis.causes[0].component
+        assert ours.diagnosis.causes[0].probability == pytest.approx(theirs.diagnosis.causes[0].probability, abs=1e-4)
+
+
+def test_a_fault_is_one_incident_on_its_own_channels(model, faulty):
+    [incident], [label] = follow(model, faulty), faulty.labels
+    assert label.start <= incident.raised <= label.end
+    assert abs((incident.onset - label.start).total_seconds()) < 600
+    assert incident.channels[0] in model.mission.components["wheel_1"].channels
+    assert incident.cleared is None or incident.cleared >= label.end
+
+
+def test_eclipses_and_slews_raise_nothing(model):
+    assert follow(model, simulator.simulate(hours=8, seed=5)) == []
+
+
+def test_any_chunking_gives_the_same_incidents(model, faulty):
+    rng = np.random.default_rng(0)
+    cuts = sorted({*rng.integers(1, len(faulty.telemetry), 40).tolist(), *range(700, 800)})
+    assert_same(follow(model, faulty, cuts), follow(model, faulty))
+
+
+def test_a_stored_state_goes_on_where_it_stopped(model, faulty):
+    assert_same(follow(model, faulty, (0, 300, 900, 1500), restart=True), follow(model, faulty))
+
+
+def test_a_step_leaves_its_state_as_it_was(model, faulty):
+    state, _ = engine.step(model, engine.start(model, ["sat"]), [engine.Batch(faulty.telemetry[:900], faulty.commands)])
+    before = packing.pack(state)
+    engine.step(model, state, [engine.Batch(faulty.telemetry[900:], faulty.commands)])
+    assert packing.pack(state) == before
+
+
+def test_satellites_in_one_batch_do_not_affect_each_other(model, faulty, healthy):
+    batches = [engine.Batch(healthy.telemetry[:333], healthy.commands), engine.Batch(faulty.telemetry, faulty.commands)]
+    _, (calm, troubled) = engine.step(model, engine.start(model, ["calm", "sat"]), batches)
+    assert calm.changes == []
+    assert_same(list({view.id: view for view in troubled.changes}.values()), follow(model, faulty))
