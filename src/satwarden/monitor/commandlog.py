@@ -1,6 +1,6 @@
 """The commands received so far, and the times for which they are known. Outside those, commands are unknown."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 
 import polars as pl
@@ -13,7 +13,7 @@ _NONE = Commands()
 
 class CommandLog:
     def __init__(self) -> None:
-        self.commands = _NONE
+        self.commands, self._times_us = _NONE, _NONE.time_us
         self.edges_us: list[int] = []  # commands are known after each even edge, up to and including the next
         self._last_offered = _NONE
 
@@ -32,12 +32,19 @@ class CommandLog:
     def add(self, fresh: Sequence[Commands]) -> None:
         frame = pl.concat([log.frame for log in (self.commands, *fresh)], how="diagonal_relaxed", rechunk=True)
         self.commands = Commands(frame.sort(TIME, maintain_order=True))
+        self._times_us = self.commands.time_us
 
-    def at(self, time_us: int) -> Commands | None:
-        return self.commands if bisect_left(self.edges_us, time_us) % 2 else None
+    def knows(self, time_us: int) -> bool:
+        return bisect_left(self.edges_us, time_us) % 2 == 1
+
+    def between(self, after_us: int, until_us: int) -> Commands:
+        """The engine gets each command once, so that it makes no difference whether older ones are still at hand."""
+        first, last = bisect_right(self._times_us, after_us), bisect_right(self._times_us, until_us)
+        return Commands(self.commands.frame[first:last]) if first < last else _NONE
 
     def forget(self, until_us: int) -> None:
-        self.commands = self.commands.between(until_us, AFTER_US)
+        self.commands = self.between(until_us, AFTER_US)
+        self._times_us = self.commands.time_us
         del self.edges_us[: bisect_left(self.edges_us, until_us) // 2 * 2]
 
     def cover(self, after_us: int, until_us: int) -> int:

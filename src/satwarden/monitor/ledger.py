@@ -6,6 +6,7 @@ that people have seen, and never issues an id twice.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -41,6 +42,13 @@ class Ledger:
         self.latest[view.id] = view
         self.views.append((clock_us, view))
         return view
+
+    def note(self, clock_us: int, notice: Notice) -> Notice:
+        """Likewise for a notice, whose text may name an incident."""
+        named = re.escape(self.satellite) + r"-\d{4,}"
+        text = re.sub(named, lambda own: self.ids.get(own[0], own[0]), notice.text)
+        self.notices.append((clock_us, notice.model_copy(update={"text": text})))
+        return self.notices[-1][1]
 
     def find(self, lasting_id: str) -> Incident:
         if lasting_id not in self.latest:

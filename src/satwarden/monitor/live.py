@@ -7,6 +7,7 @@ from satwarden.feedback import Feedback
 from satwarden.incident import Incident, Notice
 from satwarden.ingest import read_commands, read_telemetry
 from satwarden.model import Model
+from satwarden.monitor.admission import Admission
 from satwarden.monitor.history import AFTER_US, BEFORE_US, Intake, Piece, stream
 from satwarden.monitor.timeline import HORIZON, Rewound, Timeline
 
@@ -33,7 +34,7 @@ class Monitor:
         self.model, self.intake = model, Intake()
         self._timeline = Timeline(model, satellite or model.mission.name, horizon, _MARK_EVERY_FRAMES)
         self._most_values = memory_bytes // _BYTES_PER_VALUE
-        self._checked_columns: list[str] = []
+        self._admission = Admission(model)
         self._loose_pieces = self._loose_values = 0
 
     @property
@@ -56,7 +57,7 @@ class Monitor:
         timeline, first_us, last_us = self._timeline, AFTER_US, BEFORE_US
         log = None if commands is None else read_commands(commands)
         if frames is not None and len(offered := read_telemetry(frames)):
-            self._check(offered.channels)
+            offered = self._admission.admit(offered, "The frames pushed")
             whole = Piece.holding(offered)
             first_us, last_us = whole.first_us, whole.last_us
             fresh, intake = timeline.sift(offered)
@@ -73,11 +74,6 @@ class Monitor:
     def hear(self, feedback: Feedback) -> list[Incident]:
         """Takes an operator's word, which outlasts a rewind, and returns the incidents that it changed."""
         return list(self._timeline.hear(feedback).views)
-
-    def _check(self, channels: list[str]) -> None:
-        if channels != self._checked_columns:
-            self.model.check(channels, "the frames pushed")
-            self._checked_columns = channels
 
     def _add(self, piece: Piece) -> None:
         self._timeline.add(piece)

@@ -12,7 +12,7 @@ from datetime import timedelta
 from satwarden import engine
 from satwarden.errors import InputError, SatwardenError
 from satwarden.feedback import AcceptChange, Feedback
-from satwarden.incident import Incident
+from satwarden.incident import Incident, Notice
 from satwarden.mission import hint
 from satwarden.model import Model
 from satwarden.monitor.commandlog import CommandLog
@@ -33,6 +33,7 @@ class Turn:
     state: engine.State
     output: engine.Output
     views: Sequence[Incident] = ()  # `output.changes` under their lasting ids
+    notices: Sequence[Notice] = ()  # likewise
 
 
 @dataclass(frozen=True)
@@ -149,7 +150,9 @@ class Timeline:
         state, clock_us = self.state, self.clock_us
         for until_us, given in [*feedback, (AFTER_US, None)]:
             for telemetry in stream(pieces, clock_us, until_us):
-                for batch, clock_us in self._batches(telemetry, judged_until_us):
+                for part, last_us in self._cut(telemetry, judged_until_us):
+                    commands = self.commands.between(clock_us, last_us) if self.commands.knows(last_us) else None
+                    batch, clock_us = engine.Batch(part, commands, recomputed=last_us <= judged_until_us), last_us
                     state, (output,) = engine.step(self.model, state, [batch])
                     yield Turn(batch, clock_us, state, output)
             if given and (own := translate(given)):
@@ -159,16 +162,15 @@ class Timeline:
                     continue  # the late data did away with what the feedback was about
                 yield Turn(own, clock_us, state, output)
 
-    def _batches(self, telemetry: Telemetry, judged_until_us: int) -> Iterator[tuple[engine.Batch, int]]:
-        """Cuts where recomputing ends, and where commands become known or unknown."""
+    def _cut(self, telemetry: Telemetry, judged_until_us: int) -> Iterator[tuple[Telemetry, int]]:
+        """Cuts where recomputing ends, and where commands become known or unknown. Each part has its last time."""
         times = telemetry.time_us
         first_us, last_us = int(times[0]), int(times[-1])
         cuts = sorted(cut for cut in (judged_until_us, *self.commands.edges_us) if first_us <= cut < last_us)
         for after_us, until_us in zip([BEFORE_US, *cuts], [*cuts, last_us], strict=True):
             part = between(telemetry, after_us, until_us) if cuts else telemetry
             if len(part):
-                clock_us = int(part.time_us[-1]) if cuts else last_us
-                yield engine.Batch(part, self.commands.at(clock_us), clock_us <= judged_until_us), clock_us
+                yield part, int(part.time_us[-1]) if cuts else last_us
 
     def _enter(self, turn: Turn) -> Turn:
         self.state, self.clock_us, reported_us = turn.state, turn.clock_us, turn.clock_us
@@ -179,9 +181,10 @@ class Timeline:
                 self.marks = thinned([*self.marks, Mark(self.clock_us, self.frames, lambda: state)], self.horizon_us)
         else:
             reported_us += 1  # after any mark at this clock
-        self.ledger.notices += [(reported_us, notice) for notice in turn.output.notices]
+        if not (turn.output.changes or turn.output.notices):
+            return turn
         views = [self.ledger.enter(reported_us, view) for view in turn.output.changes]
-        return replace(turn, views=views) if views else turn
+        return replace(turn, views=views, notices=[self.ledger.note(reported_us, each) for each in turn.output.notices])
 
     def _rewind(self, changed_from_us: int) -> Rewound:
         judged_until_us = self.clock_us

@@ -57,7 +57,7 @@ class Player:
         stretches = list(stream(self.pieces, self.clock_us, until_us))
         if not stretches:
             raise VerificationError(f"{self.source.folder}: no stored input holds the frames judged at {record.clock}.")
-        commands = self._commands.commands if record.commands_known else None
+        commands = self._commands.between(self.clock_us, until_us) if record.commands_known else None
         batch = engine.Batch(merge(stretches), commands, record.recomputed)
         self.state, (output,) = engine.step(self.model, state, [batch])
         self.clock_us = until_us

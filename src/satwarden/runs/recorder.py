@@ -104,7 +104,7 @@ class Recorder:
                 recomputed=bool(step and step.recomputed),
             )
             self.append(decision)
-        for notice in turn.output.notices:
+        for notice in turn.notices:
             self.append(records.Noticed(notice=notice))
 
     def _note_rewind(self, event: Rewound) -> None:

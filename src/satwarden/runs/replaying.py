@@ -127,7 +127,6 @@ class _Comparison:
         found = self.notices.popleft()
         for name in ("kind", "time", "channels"):
             self._require(getattr(logged, name) == getattr(found, name), entry, name, logged, found)
-        self.result.identical &= found == logged
 
     def _require_all_met(self, entry: Entry) -> None:
         if self.views or self.notices:

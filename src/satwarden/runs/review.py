@@ -67,10 +67,9 @@ def _received(store: Store, time: datetime) -> Entry[records.FramesReceived] | N
 def _commands_before(store: Store, incident: Incident) -> list[tuple[datetime, str]] | None:
     log = CommandLog()
     Shelf(store).add_commands(log, [entry.record for entry in store.entries(records.CommandsReceived)])
-    known = log.at(microseconds(incident.onset))
-    if known is None:
+    if not log.knows(microseconds(incident.onset)):
         return None
-    frame = known.between(microseconds(incident.onset - _LOOK_BACK), microseconds(incident.raised)).frame
+    frame = log.between(microseconds(incident.onset - _LOOK_BACK), microseconds(incident.raised)).frame
     return frame.select("time", "command").rows()
 
 

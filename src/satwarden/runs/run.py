@@ -16,6 +16,7 @@ from satwarden.feedback import Feedback
 from satwarden.incident import Incident
 from satwarden.ingest import Archive
 from satwarden.model import Model
+from satwarden.monitor.admission import Admission
 from satwarden.monitor.history import AFTER_US, BEFORE_US, Intake
 from satwarden.monitor.timeline import Timeline
 from satwarden.policy import Policy
@@ -61,10 +62,10 @@ class Run:
         self, archive: Archive, commands: Commands | None, notes: Iterable[str] = (), progress: Progress = silently
     ) -> Outcome:
         """Stores a dump, then judges it. All of it is stored first, so that a late one rewinds only once."""
-        self.model.check(archive.channels, archive.name)
+        admission = Admission(self.model)
         intake, first_us, last_us, read = Intake(), AFTER_US, BEFORE_US, 0
         for chunk in filter(len, archive.chunks()):
-            intake += self._take_frames(chunk)
+            intake += self._take_frames(admission.admit(chunk, archive.name))
             first_us, last_us, read = min(first_us, int(chunk.time_us[0])), int(chunk.time_us[-1]), read + len(chunk)
             progress("Reading", read, archive.rows)
         if commands is not None:

@@ -54,7 +54,7 @@ def keep_model(store: Store, model: Model) -> ModelAdopted:
     versions = Versions(
         model=model.id,
         graph=sha256(rfc8785.dumps([mission["components"], mission["dependencies"]])),
-        calibration=model.id,
+        calibration=sha256(packing.pack(model.detector.thresholds)),
         policy=sha256(rfc8785.dumps(mission["policy"])),
     )
     return ModelAdopted(file=store.keep("models", ".model", model.to_bytes()), versions=versions)

@@ -1,5 +1,6 @@
 """`triage`: telemetry in; incidents, a report and a signed record out."""
 
+from dataclasses import replace
 from datetime import timedelta
 from os import PathLike
 from pathlib import Path
@@ -11,6 +12,7 @@ from satwarden.ingest import Archive, ReadOptions, open_telemetry, read_commands
 from satwarden.mission import MissionInput, read_mission
 from satwarden.model import Model, load
 from satwarden.monitor import HORIZON, Intake
+from satwarden.monitor.admission import Admission
 from satwarden.monitor.history import Piece
 from satwarden.monitor.timeline import Timeline
 from satwarden.runs.outcome import Outcome, Progress, silently
@@ -65,9 +67,9 @@ def _learn(
 ) -> Model:
     from satwarden import training  # it takes a second to import, and a run with a model never needs it
 
-    progress("Learning", 0, 0)
     part = training.earliest_part(archive)
-    model = training.fit(part, mission, log)
+    named = replace(open_telemetry(part), name=f"the earliest part of {archive.name}", limits=archive.limits)
+    model = training.fit(named, mission, log, progress=lambda stage: progress(stage, 0, 0))
     first, last = (f"{moment(time_us):%Y-%m-%d %H:%M:%S}" for time_us in part.time_us[[0, -1]])
     notes.append(
         f"No model was given, so one was learned from the earliest part of the data: {len(part):,} frames, "
@@ -87,9 +89,9 @@ def _record(run: Run, archive: Archive, log: Commands | None, notes: list[str], 
 def _judge_in_memory(
     timeline: Timeline, archive: Archive, log: Commands | None, notes: list[str], progress: Progress
 ) -> Outcome:
-    timeline.model.check(archive.channels, archive.name)
+    admission = Admission(timeline.model)
     for chunk in filter(len, archive.chunks()):
-        piece = Piece.holding(chunk)
+        piece = Piece.holding(admission.admit(chunk, archive.name))
         timeline.add(piece)
         if log is not None:
             timeline.add_commands(log, piece.first_us, piece.last_us)
