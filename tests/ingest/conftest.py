@@ -42,7 +42,7 @@ def read(write):
 @pytest.fixture
 def tiny_pages(monkeypatch):
     """Makes small files take the paths of large ones: many pages, and none kept in memory."""
-    monkeypatch.setattr(text, "BLOCK_CHARACTERS", 200)
+    monkeypatch.setattr(text, "BLOCK_BYTES", 200)
     monkeypatch.setattr(typed, "PAGE_CELLS", 30)
     monkeypatch.setattr(pieces, "MEMORY_BYTES", 0)
     monkeypatch.setattr("satwarden.ingest.merging.WINDOW_CELLS", 30)

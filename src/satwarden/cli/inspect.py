@@ -11,6 +11,7 @@ from satwarden.units import duration
 
 _HEADINGS = "Channel", "Unit", "Kind", "Samples", "Cadence", "Range or states", "Gaps (longest)", "What fit does"
 _MOST_STATES = 4
+_MEMORY_BYTES = 2**31  # with no model to share memory with, large files need not wait on disk
 
 
 @reading.with_options
@@ -23,7 +24,7 @@ def inspect(
     from satwarden.ingest import open_telemetry
     from satwarden.ingest.summary import summarise
 
-    summary = summarise(open_telemetry(telemetry, options))
+    summary = summarise(open_telemetry(telemetry, options, memory_bytes=_MEMORY_BYTES))
     if as_json:
         typer.echo(json.dumps(summary, indent=2))
         return

@@ -21,9 +21,16 @@ from satwarden.telemetry import CLOCK, TIME, Telemetry
 __all__ = ["Archive", "ReadOptions", "open_telemetry", "read_commands", "read_labels", "read_telemetry"]
 
 
-def open_telemetry(source: Any, options: ReadOptions | None = None) -> Archive:
-    """Checks all of a file, a folder, a Polars or pandas frame, or a list of those, in bounded memory."""
-    return source if isinstance(source, Archive) else Reading(options or ReadOptions(), Spool()).archive(source)
+def open_telemetry(source: Any, options: ReadOptions | None = None, *, memory_bytes: float | None = None) -> Archive:
+    """Checks all of a file, a folder, a Polars or pandas frame, or a list of those.
+
+    Samples past `memory_bytes` (256 MiB by default) wait on disk.
+    """
+    return (
+        source
+        if isinstance(source, Archive)
+        else Reading(options or ReadOptions(), Spool(memory_bytes)).archive(source)
+    )
 
 
 def read_telemetry(source: Any, options: ReadOptions | None = None) -> Telemetry:
@@ -38,4 +45,4 @@ def read_telemetry(source: Any, options: ReadOptions | None = None) -> Telemetry
         if frame.is_empty():
             return Telemetry(pl.DataFrame(schema={TIME: CLOCK}))
         source = frame
-    return Reading(options or ReadOptions(), Spool(memory_bytes=math.inf)).archive(source).whole()
+    return open_telemetry(source, options, memory_bytes=math.inf).whole()

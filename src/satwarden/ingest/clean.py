@@ -2,8 +2,8 @@
 
 import math
 from functools import lru_cache
-from typing import Any
 
+import numpy as np
 import polars as pl
 
 from satwarden.ingest.cells import is_plain_word
@@ -20,11 +20,12 @@ def clean_telemetry(frame: pl.DataFrame) -> Telemetry | None:
     plan = _plan(tuple(frame.columns), tuple(map(type, kinds)))
     if plan is None or not getattr(kinds[0], "time_zone", None):
         return None
-    units, casts, text = plan
-    if casts or kinds[0] != CLOCK:
-        frame = frame.cast({**casts, kinds[0]: CLOCK})
+    units, needs_cast, text = plan
+    if needs_cast or kinds[0] != CLOCK:  # column by column, which is quicker than a query
+        times, *channels = frame.get_columns()
+        frame = pl.DataFrame([times.cast(CLOCK), *(c if c.name in text else c.cast(pl.Float64) for c in channels)])
     times = frame.to_series(0)
-    if times.null_count() or (len(times) > 1 and not (times.to_physical().diff().min() or 0) > 0):  # type: ignore[operator]
+    if times.null_count() or (len(times) > 1 and np.diff(times.to_numpy().view(np.int64)).min() <= 0):
         return None
     if frame.height <= _FEW_ROWS:
         cells = [cell for row in frame.rows() for cell in row[1:] if cell is not None]
@@ -42,7 +43,7 @@ _is_plain_word = lru_cache(maxsize=4_096)(is_plain_word)
 @lru_cache(maxsize=256)
 def _plan(
     columns: tuple[str, ...], kinds: tuple[type[pl.DataType], ...]
-) -> tuple[dict[str, str], dict[Any, Any], frozenset[str]] | None:
+) -> tuple[dict[str, str], bool, frozenset[str]] | None:
     if len(columns) < 2 or columns[0] != TIME or kinds[0] is not pl.Datetime or distinct(columns) != list(columns):
         return None
     others = set(kinds[1:]) - {pl.Float64, pl.String}
@@ -53,4 +54,4 @@ def _plan(
         return None
     units = {name: unit for name in columns[1:] if (unit := header_unit(name))}
     text = frozenset(name for name, kind in zip(columns, kinds, strict=True) if kind is pl.String)
-    return units, dict.fromkeys(others, pl.Float64), text
+    return units, bool(others), text

@@ -46,9 +46,10 @@ def pattern_of(stamp: str, day_first: DayFirst = lambda _: True) -> str | None:
             f"{colon}%S" if clock["seconds"] else ""
         )
     if fraction := clock["fraction"]:
-        # Polars has a fast parser for fractions of a fixed width.
-        pattern += f"%.{len(fraction) - 1}f" if len(fraction) in (4, 7, 10) else "%.f"
-    return pattern + re.sub(r"\w+", "%p", clock["half"] or "") + re.sub(r"[+-].*", "%#z", clock["zone"] or "")
+        pattern += f".%{len(fraction) - 1}f" if len(fraction) in (4, 7, 10) else "%.f"
+    # Polars parses a fixed width six times as fast, so fractions get their width and +00:00 stays a literal.
+    zone = re.sub(r"[+-](?!00:00).*", "%#z", clock["zone"] or "")
+    return pattern + re.sub(r"\w+", "%p", clock["half"] or "") + zone
 
 
 def _date(stamp: str, day_first: DayFirst) -> tuple[str, int] | None:
@@ -107,4 +108,4 @@ def _parsed(cells: pl.Series, pattern: str) -> pl.Series:
 
 
 def _zoned(pattern: str) -> bool:
-    return pattern.endswith(("Z", "z", "UTC", "GMT"))
+    return pattern.endswith(("Z", "z", "UTC", "GMT", "+00:00"))
