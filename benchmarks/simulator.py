@@ -9,6 +9,4 @@ for satellites, days, cadence_s in ((1, 1, 10), (1, 30, 10), (1, 300, 10), (30, 
     simulator = Simulator(satellites, cadence_s=cadence_s)
     frames = sum(len(flight.telemetry) for _ in range(days) for flight in simulator.advance(86_400))
     spent_s = time.process_time() - began_s
-    print(
-        f"{satellites:4} satellites, {days:3} days at {cadence_s:2} s: {spent_s:6.2f} CPU s, {frames / spent_s:9,.0f} frames/s"
-    )
+    print(f"{satellites:4} satellites, {days:3} days at {cadence_s:2} s: {spent_s:6.2f} CPU s for {frames:,} frames")

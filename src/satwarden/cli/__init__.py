@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from satwarden.cli import audit, feedback, fit, inspect, respond, triage
+from satwarden.cli import audit, demo, evaluate, feedback, fit, inspect, respond, triage
 from satwarden.errors import SatwardenError, VerificationError
 
 app = typer.Typer(
@@ -14,9 +14,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(demo.demo)
 app.command()(inspect.inspect)
 app.command()(fit.fit)
 app.command()(triage.triage)
+app.command()(evaluate.evaluate)
 app.add_typer(feedback.app, name="feedback")
 app.add_typer(respond.app, name="respond")
 app.add_typer(audit.app, name="audit")

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 VERSION = 1  # of a packed digest
 CLOSE_UPS = 20  # the incidents with the highest scores are shown in detail
-PLOTTED_CHANNELS = 5  # of each
+_PLOTTED_CHANNELS = 5  # of each
 _FOLLOWED_CHANNELS = 16  # an incident's ranking changes as it grows
 _LEAD_FRAMES, _TAIL_FRAMES = 600, 200
 _CLOSE_UP_BUCKETS = 768
@@ -181,7 +181,7 @@ class Digest:
             close_up.cleared_us = microseconds(view.cleared) if view.cleared else None
             if view.cleared is None:
                 close_up.until_us = NEVER_US
-            for name in view.channels[:PLOTTED_CHANNELS]:
+            for name in plotted(view):
                 if name in self.channels and len(close_up.channels) < _FOLLOWED_CHANNELS:
                     close_up.channels.setdefault(name, Sketch(_CLOSE_UP_BUCKETS))
         self.close_ups = dict(sorted(self.close_ups.items(), key=lambda entry: -entry[1].score)[:CLOSE_UPS])
@@ -213,6 +213,13 @@ class Digest:
         self.commands = self.commands.only(latest)
         self.states |= {name: changes.only(latest) for name, changes in self.known_states.items()}
         self.recent = self.recent.latest(frames, int(np.clip(32_000 // max(len(self.channels), 1), 256, 2048)))
+
+
+def plotted(incident: Incident) -> list[str]:
+    """The most implicated channels, then those that the leading cause explains, then the next most implicated."""
+    explained = {name for path in incident.diagnosis.paths if path.plausible for name, _ in path.channels}
+    rest = sorted(incident.channels[2:], key=lambda name: name not in explained)
+    return [*incident.channels[:2], *rest][:_PLOTTED_CHANNELS]
 
 
 def _lead_in_us(incident: Incident, time_us: np.ndarray) -> int:

@@ -24,7 +24,7 @@ from satwarden.report.charts import (
     stacked,
     text,
 )
-from satwarden.report.digest import PLOTTED_CHANNELS, CloseUp, Digest
+from satwarden.report.digest import CloseUp, Digest, plotted
 from satwarden.report.sketch import Series
 from satwarden.telemetry import microseconds
 
@@ -61,7 +61,7 @@ def close_up(digest: Digest, incident: Incident, around: CloseUp, scales: Mappin
     if incident.cleared:
         moments.append((microseconds(incident.cleared), "cleared"))
     during_us = (moments[0][0], microseconds(incident.cleared) if incident.cleared else span_us[1])
-    names = [name for name in incident.channels[:PLOTTED_CHANNELS] if name in scales]
+    names = [name for name in plotted(incident) if name in scales]
     panels = [_measured(name, digest.series(name, around), scales[name], 104, during_us) for name in names]
     panels.append(_evidence(around.evidence.series(), 70))
     if rows := lanes.commands(around.commands) + lanes.states(around.states, digest.frames, span_us):
@@ -146,11 +146,16 @@ def _measured(
     ]
     title = f"<b>{text(name)}</b>" + (f" ({text(scale.unit)})" if scale.unit else "")
     if scale.states:
-        ticks = {"tickvals": list(range(len(scale.states))), "ticktext": [text(state) for state in scale.states]}
-        return Panel(title, height_px, lines, ticks)
+        return Panel(title, height_px, lines, _state_ticks(series, scale.states))
     levels, far = _limit_levels(series, scale)
     remarks = [*(_furthest(series.between(*during_us)) if during_us else []), *far]
     return Panel(f"{title}  {'; '.join(remarks)}", height_px, lines, levels=levels)
+
+
+def _state_ticks(series: Series, states: Sequence[str]) -> dict[str, list]:
+    codes = np.unique(series.measured[np.isfinite(series.measured)]).astype(int).tolist()
+    names = [states[code] if 0 <= code < len(states) else "never seen" for code in codes]
+    return {"tickvals": codes, "ticktext": [text(words.shortened(name, 24)) for name in names]}
 
 
 def _limit_levels(series: Series, scale: Scale) -> tuple[list[tuple[float, str]], list[str]]:

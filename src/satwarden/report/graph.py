@@ -8,6 +8,7 @@ from itertools import pairwise
 
 from satwarden.incident import Diagnosis
 from satwarden.mission import Mission
+from satwarden.report.words import shortened
 
 MOST_NODES = 28
 _RADIUS, _CLEARANCE = 135.0, 11.0
@@ -53,7 +54,7 @@ def draw(mission: Mission, diagnosis: Diagnosis | None = None) -> Drawing | None
         # Half a step round keeps nodes off the very top, where labels would collide.
         angle = 2 * math.pi * (place + 0.5) / len(names)
         role = "cause" if name in cause else "path" if name in involved else "other"
-        label = name if len(name) <= _NAME_LENGTH else f"\u2026{name[1 - _NAME_LENGTH :]}"
+        label = shortened(name, _NAME_LENGTH)
         nodes[name] = Node(name, label, role, round(_RADIUS * math.sin(angle), 1), round(-_RADIUS * math.cos(angle), 1))
     links = {
         (link.source, link.target): link.type

@@ -10,12 +10,12 @@ import numpy as np
 from satwarden.incident import Incident
 from satwarden.report.charts import CRITICAL, INK, MUTED, WARNING, Line, Panel, instant, instants, text
 from satwarden.report.sketch import Events, Tally
+from satwarden.report.words import shortened
 from satwarden.telemetry import microseconds
 
 _ROW_PX = 19
 _MOST_STATE_ROWS = 8
 _MOST_INCIDENTS = 2000
-_NAME_LENGTH = 28
 
 
 class Lane(NamedTuple):
@@ -25,8 +25,7 @@ class Lane(NamedTuple):
 
 def panel(title: str, rows: Sequence[Lane]) -> Panel:
     lines = [line | {"y": line["y"] + number} for number, row in enumerate(rows) for line in row.lines]
-    names = [row.name if len(row.name) <= _NAME_LENGTH else f"\u2026{row.name[1 - _NAME_LENGTH :]}" for row in rows]
-    ticks = {"tickvals": list(range(len(rows))), "ticktext": [text(name) for name in names]}
+    ticks = {"tickvals": list(range(len(rows))), "ticktext": [text(shortened(row.name, 28)) for row in rows]}
     return Panel(title, _ROW_PX * max(len(rows), 1), lines, ticks | {"range": [len(rows) - 0.5, -0.5]})
 
 
@@ -66,7 +65,8 @@ def states(channels: Mapping[str, Events], frames: Tally, span_us: tuple[int, in
             ends_us = np.minimum(np.r_[starts_us[1:], known_us[1]], stretch_ends_us)
             names, codes = np.unique(changes.names, return_inverse=True)
             held = codes[np.searchsorted(changes.time_us, starts_us, side="right") - 1]
-            for code in np.argsort(-np.bincount(held, np.maximum(ends_us - starts_us, 1)), kind="stable")[1:]:
+            usual = np.bincount(held, np.maximum(ends_us - starts_us, 1)).argmax()
+            for code in np.setdiff1d(held, usual):
                 name, spells = f"{channel} = {names[code]}", (held == code) & (starts_us <= ends_us)
                 rows.append(Lane(name, [_bars(starts_us[spells], ends_us[spells], MUTED, name)]))
     return rows[:_MOST_STATE_ROWS]

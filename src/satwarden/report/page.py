@@ -67,7 +67,6 @@ def render(
         stale=_stale_at_end(told),
         notes=notes,
         unjudged=_unjudged(model, digest),
-        certified_per_day=None,
         timeline=figures.timeline(digest, ranked),
         regimes=digest.regimes.described(digest.channels),
         regime_plot=figures.regimes(digest),
@@ -78,10 +77,13 @@ def render(
 
 
 def _scales(model: Model) -> dict[str, Scale]:
-    scales = {}
+    scales, states, counters = {}, model.states, set(model.counters)
     for name in model.channels:
-        notes = model.mission.channels.get(name)
-        scales[name] = Scale(model.units.get(name) or (notes and notes.unit), notes.limits if notes else (None, None))
+        unit, notes = model.units.get(name), model.mission.channels.get(name)
+        if name in counters:  # drawn as a rate, to which limits on the count do not apply
+            scales[name] = Scale(f"{unit or 'counts'} a second")
+        else:
+            scales[name] = Scale(unit, notes.limits if notes else (None, None), states.get(name, ()))
     return scales
 
 
@@ -120,7 +122,7 @@ def _unjudged(model: Model, digest: Digest) -> dict[str, list[str]]:
     judged, reasons = set(model.channels), {}
     for name in dict.fromkeys([*model.channels, *digest.samples]):
         if name in judged and not digest.samples.get(name):
-            reasons[name] = "No samples in this telemetry"
+            reasons[name] = "no samples in this telemetry"
         elif name not in judged and name not in model.mission.context:
-            reasons[name] = "Not learned by the model"
+            reasons[name] = model.unjudged.get(name, "absent from the training data").removeprefix("not judged: ")
     return {reason: [name for name in reasons if reasons[name] == reason] for reason in dict.fromkeys(reasons.values())}

@@ -44,6 +44,11 @@ def count(things: int, noun: str) -> str:
     return f"{things:,} {noun}{'' if things == 1 else 's'}"
 
 
+def shortened(name: str, letters: int) -> str:
+    """Keeps the end, where qualified names differ."""
+    return name if len(name) <= letters else f"\u2026{name[1 - letters :]}"
+
+
 def cause(blamed: Cause) -> str:
     what = f"sensor {blamed.channel}" if blamed.kind == "sensor" and blamed.channel else blamed.component
     return f"{what} ({blamed.fault.replace('_', ' ')})" if blamed.fault else what

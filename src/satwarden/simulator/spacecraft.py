@@ -21,7 +21,7 @@ class Sensor(NamedTuple):
 def _wheel_sensors(wheel: str) -> dict[str, Sensor]:
     return {
         f"{wheel}_speed": Sensor(wheel, "rpm", 4, 1, 1500, (-5500, 5500)),
-        f"{wheel}_power": Sensor(wheel, "W", 0.03, 0.01, 2.5, (None, 9)),
+        f"{wheel}_power": Sensor(wheel, "W", 0.03, 0.01, 2.5, (None, 10)),
         f"{wheel}_temp": Sensor(wheel, "degC", 0.06, 0.05, 8, (-15, 50)),
     }
 

@@ -1,0 +1,49 @@
+import pytest
+
+from satwarden import report
+from satwarden.mission import Mission
+from satwarden.report import graph, words
+from satwarden.telemetry import Telemetry
+
+
+def test_a_quiet_run_does_not_vouch_for_channels_that_it_lacks(reported, healthy):
+    page = reported(Telemetry(healthy.telemetry.frame[:400].drop("radio_output"))).page(incidents=[])
+    assert "No incidents" in page
+    assert "on the channels that could be judged" in page
+    assert "<code>radio_output</code>: no samples in this telemetry" in page
+
+
+@pytest.mark.parametrize("frames", [0, 1, 2])
+def test_next_to_no_telemetry_still_makes_a_page(reported, healthy, frames):
+    assert words.count(frames, "frame") in reported(healthy.telemetry[:frames]).page()
+
+
+def test_an_incident_with_no_plots_is_still_listed(model, bearing):
+    page = report.render(model, report.Digest(model), bearing.incidents[:1])
+    assert bearing.incidents[0].id in page
+    assert "<article" not in page
+
+
+def test_a_large_graph_is_cut_down_to_the_neighbours_of_the_cause(bearing):
+    links = [{"from": f"unit_{n}", "to": f"unit_{n + 1}"} for n in range(499)] + [{"from": "unit_400", "to": "wheel_1"}]
+    components = {f"unit_{n}": {} for n in range(500)} | {"wheel_1": {}}
+    mission = Mission.model_validate({"components": components, "dependencies": links})
+    drawing = graph.draw(mission, bearing.incidents[0].diagnosis.model_copy(update={"paths": ()}))
+    assert {"wheel_1", "unit_400"} <= {node.name for node in drawing.nodes}
+    assert (len(drawing.nodes), drawing.left_out) == (graph.MOST_NODES, 501 - graph.MOST_NODES)
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        (words.percent(0.996), ">99%"),
+        (words.percent(0.001), "<1%"),
+        (words.number(0.000012345), "1.234e-05"),
+        (words.number(123456.7), "123,457"),
+        (words.number(-2.71828), "-2.718"),
+        (words.duration(5400), "90 min"),
+        (words.duration(86_400 * 900), "2.5 years"),
+    ],
+)
+def test_figures_read_plainly(written, expected):
+    assert written == expected
