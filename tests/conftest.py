@@ -1,7 +1,9 @@
 import os
 import tempfile
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
+import numpy as np
+import polars as pl
 import pytest
 from hypothesis import settings
 
@@ -37,3 +39,39 @@ def faulty():
 def model(private_home, healthy):
     """Fitted to `healthy`, with its mission and commands."""
     return satwarden.fit(healthy.telemetry, mission=simulator.mission(), commands=healthy.commands)
+
+
+class Bench:
+    """A small rig of two steady channels and two that cycle, quick enough to triage hundreds of times."""
+
+    START = datetime(2030, 1, 1, tzinfo=UTC)
+
+    def __init__(self):
+        self.model = satwarden.fit(self.frames(3000, seed=1), commands=self.commands())
+
+    def time(self, frame):
+        return self.START + timedelta(seconds=10 * frame)
+
+    def frames(self, count, faults=(), seed=0):
+        """Each fault is a channel, and the frames from and until which it reads far too high."""
+        phase, noise = 2 * np.pi * np.arange(count) / 100, np.random.default_rng(seed).normal(0, 0.02, (count, 4)).T
+        signals = np.stack([0 * phase, np.sin(phase), np.cos(phase), 0 * phase])
+        columns = dict(zip("abcd", signals + noise, strict=True))
+        for channel, first, last in faults:
+            columns[channel][first:last] += 0.5
+        times = pl.datetime_range(self.START, self.time(count - 1), "10s", eager=True)
+        return pl.DataFrame({"time": times, **columns})
+
+    def commands(self, *frames):
+        rows = [(self.time(frame), "PING") for frame in frames]
+        return pl.DataFrame(rows, {"time": pl.Datetime("us", "UTC"), "command": pl.String}, orient="row")
+
+    @staticmethod
+    def gist(incidents):
+        """What must be equal however the telemetry was cut up or ordered."""
+        return [(i.onset, i.raised, i.cleared, i.channels, i.diagnosis.causes[0].component) for i in incidents]
+
+
+@pytest.fixture(scope="session")
+def bench(private_home):
+    return Bench()

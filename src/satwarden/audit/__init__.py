@@ -6,7 +6,7 @@ from satwarden.audit.excerpt import Excerpt, Excerpted, write_excerpt
 from satwarden.audit.keys import Signed
 from satwarden.audit.records import Entry, Record
 from satwarden.audit.store import Store, open_store, read_store
-from satwarden.audit.verification import Verified, read_signed, verify
+from satwarden.audit.verification import Verified, check, read_signed, verify
 
 __all__ = [
     "Checkpoint",
@@ -17,6 +17,7 @@ __all__ = [
     "Signed",
     "Store",
     "Verified",
+    "check",
     "create_store",
     "open_store",
     "read_signed",

@@ -71,14 +71,15 @@ class Log:
         row = self.connection.execute("SELECT body FROM checkpoints ORDER BY size DESC LIMIT 1").fetchone()
         return Checkpoint.model_validate_json(row[0]) if row else None
 
-    def entries(self, *kinds: type[R], satellite: str | None = None) -> Iterator[Entry[R]]:
-        """The records of these kinds, oldest first."""
+    def entries(self, *kinds: type[R], satellite: str | None = None, start: int = 0) -> Iterator[Entry[R]]:
+        """The records of these kinds from position `start` on, oldest first."""
         types = {kind.kind: kind for kind in kinds}
-        where = f"kind IN ({', '.join('?' * len(types))}) AND (? IS NULL OR satellite = ?)"
-        query = (
-            f"SELECT position, kind, body FROM records WHERE position IN (SELECT position FROM records WHERE {where})"
-        )
-        for position, kind, body in self.connection.execute(f"{query} ORDER BY position", (*types, *[satellite] * 2)):
+        names = [] if satellite is None else [satellite]
+        # The index alone finds and orders the positions, so that no body is ever sorted.
+        chosen = f"kind IN ({', '.join('?' * len(types))}) {'AND satellite = ?' * len(names)} AND position >= ?"
+        positions = f"SELECT position FROM records INDEXED BY records_by_kind WHERE {chosen}"
+        query = f"SELECT position, kind, body FROM records WHERE position IN ({positions}) ORDER BY position"
+        for position, kind, body in self.connection.execute(query, (*types, *names, start)):
             yield disclose(position, json.loads(body), types[kind])
 
     def mentioning(self, text: str) -> dict[int, str]:

@@ -38,8 +38,8 @@ class Store:
         self._dropped: set[str] = set()
         self._committed_size = log.frontier.size
 
-    def entries(self, *kinds: type[R], satellite: str | None = None) -> Iterator[Entry[R]]:
-        return self.log.entries(*kinds, satellite=satellite)
+    def entries(self, *kinds: type[R], satellite: str | None = None, start: int = 0) -> Iterator[Entry[R]]:
+        return self.log.entries(*kinds, satellite=satellite, start=start)
 
     def read(self, name: str) -> bytes:
         return self.manifest.read(self.folder, name)

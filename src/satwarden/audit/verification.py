@@ -29,18 +29,20 @@ def verify(folder: Place, key: Place | None = None, since: Place | None = None) 
 
     `key` is a public key file, by default this user's own. `since` is a checkpoint file or an older copy of the run.
     """
-    folder = Path(folder)
+    with read_signed(Path(folder)) as signed:
+        return check(signed, key, since)
+
+
+def check(signed: Store | Excerpt, key: Place | None = None, since: Place | None = None) -> Verified:
+    """The same, for a caller that has more to read and would not go through the log twice."""
+    checkpoint, manifest, folder = signed.checkpoint(), signed.manifest, signed.folder
     trusted = {keys.read_public_key(Path(key))} if key else keys.own_public_keys()
-    earlier = _earlier_checkpoint(Path(since)) if since else None
-    with read_signed(folder) as signed:
-        checkpoint, manifest = signed.checkpoint(), signed.manifest
-        checkpoint.require_trust(trusted, signed.handovers, folder)
-        if earlier:
-            _require_growth(signed, earlier)
-        behind = manifest.check(folder)
-        records = checkpoint.size if isinstance(signed, Store) else len(signed.proofs.records)
-        archived = len(manifest.away(folder))
-        return Verified(checkpoint, records, len(manifest.hashes) - archived, archived, behind)
+    checkpoint.require_trust(trusted, signed.handovers, folder)
+    if since:
+        _require_growth(signed, _earlier_checkpoint(Path(since)))
+    behind, archived = manifest.check(folder), len(manifest.away(folder))
+    records = checkpoint.size if isinstance(signed, Store) else len(signed.proofs.records)
+    return Verified(checkpoint, records, len(manifest.hashes) - archived, archived, behind)
 
 
 @contextmanager

@@ -9,17 +9,22 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from satwarden.cli import reading, terminal
+from satwarden.cli.tables import print_table
 from satwarden.errors import InputError
 
 if TYPE_CHECKING:
     from satwarden.incident import Incident
     from satwarden.runs import Outcome
 
+_HEADINGS = "Incident", "Raised (UTC)", "Score", "Channels", "Likeliest cause", "Response"
+_TONES = {"warning": "yellow", "critical": "bold red"}
 _MOST_ROWS, _MOST_CHANNELS, _MOST_NOTES = 10, 3, 12
 
 
+@reading.with_options
 def triage(
     telemetry: reading.Sources,
+    options: reading.Options,
     out: Annotated[Path, typer.Option(metavar="RUN", help="The run folder to write, or to continue.")],
     model: Annotated[Path | None, typer.Option(help="From `fit`. Default: learn from the earliest data.")] = None,
     mission: Annotated[Path | None, typer.Option(help="Components, dependencies, limits and policy.")] = None,
@@ -29,12 +34,6 @@ def triage(
     horizon_days: Annotated[
         float | None, typer.Option(help="How late a dump may come to a new run. Default: 7.")
     ] = None,
-    xtce: reading.Xtce = None,
-    zone: reading.Zone = None,
-    epoch: reading.Epoch = None,
-    time_column: reading.TimeColumn = None,
-    time_format: reading.TimeFormat = None,
-    decimal: reading.Decimal = None,
 ) -> None:
     """Find incidents and their causes, and write a report and a signed record."""
     if horizon_days is not None and not 0 <= horizon_days <= 36_500:
@@ -51,7 +50,7 @@ def triage(
             append=append,
             satellite=satellite,
             horizon=None if horizon_days is None else timedelta(days=horizon_days),
-            options=reading.read_options(xtce, zone, epoch, time_column, time_format, decimal),
+            options=options,
             progress=progress,
         )
     show(outcome, out)
@@ -68,7 +67,7 @@ def show(outcome: Outcome, folder: Path) -> None:
     changed = {incident.id for incident in outcome.changed}
     current = [incident for incident in outcome.incidents if incident.id in changed or incident.cleared is None]
     if current:
-        _print_table(sorted(current, key=lambda incident: -incident.score)[:_MOST_ROWS])
+        print_table(_HEADINGS, map(_row, sorted(current, key=lambda incident: -incident.score)[:_MOST_ROWS]))
     if len(current) > _MOST_ROWS:
         terminal.say(f"{len(current) - _MOST_ROWS:,} more, with lower scores, are in the report.")
     for incident in outcome.withdrawn:
@@ -82,24 +81,7 @@ def show(outcome: Outcome, folder: Path) -> None:
     terminal.say(f"Report: {folder / 'report.html'}")
 
 
-def _print_table(incidents: list[Incident]) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
-
-    headings = "Incident", "Raised (UTC)", "Score", "Channels", "Likeliest cause", "Response"
-    table = Table(*(Column(heading, overflow="fold") for heading in headings), box=box.SIMPLE_HEAD, pad_edge=False)
-    for incident in incidents:
-        cells = [Text(terminal.plain(cell)) for cell in _row(incident)]
-        cells[2].stylize("bold red" if incident.severity == "critical" else "yellow")
-        table.add_row(*cells)
-    console = Console()
-    console.width = console.width if console.is_terminal else 200  # a log file reads best with a line a row
-    console.print(table)
-
-
-def _row(incident: Incident) -> list[str]:
+def _row(incident: Incident) -> list[str | tuple[str, str]]:
     from satwarden.report import words
 
     cause, unknown = incident.diagnosis.causes[:1], incident.diagnosis.unknown
@@ -107,7 +89,7 @@ def _row(incident: Incident) -> list[str]:
     return [
         incident.id + ("" if incident.cleared else " (open)"),
         words.when(incident.raised),
-        f"{words.number(incident.score, 2)} {incident.severity}",
+        (f"{words.number(incident.score, 2)} {incident.severity}", _TONES[incident.severity]),
         _some(list(incident.channels)),
         f"{words.cause(cause[0])} {words.percent(cause[0].probability)}"
         if known

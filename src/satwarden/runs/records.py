@@ -90,6 +90,14 @@ class FeedbackGiven(Record):
         return f"{self.by} {act}" + (f": {self.note}" if self.note else ".")
 
 
+class Remark(Record):
+    """A sentence for the report's notes, from whatever else works on the run."""
+
+    kind = "remark"
+
+    text: str
+
+
 # What the engine made of it. Decisions and notices follow the step or the hearing that produced them.
 
 

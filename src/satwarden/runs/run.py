@@ -141,6 +141,7 @@ class Run:
         notes = list(dict.fromkeys(note for dump in self.store.entries(records.DumpRead) for note in dump.record.notes))
         notes += [f"{old.id} was withdrawn: late data showed no incident." for old in self.timeline.ledger.withdrawn]
         notes += [entry.record.describe() for entry in self.store.entries(records.FeedbackGiven)]
+        notes += [entry.record.text for entry in self.store.entries(records.Remark)]
         if len(notes) > _MOST_NOTES:
             half = _MOST_NOTES // 2
             notes[half:-half] = [f"{len(notes) - _MOST_NOTES:,} more notes are in the audit log."]
