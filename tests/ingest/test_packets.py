@@ -14,7 +14,8 @@ def integer(name, bits, inner=""):
 def container(name, apid, entries):
     return f"""<SequenceContainer name="{name}"><EntryList>{entries}</EntryList>
     <BaseContainer containerRef="/Sat/Frame"><RestrictionCriteria>
-    <Comparison parameterRef="/Sat/id/apid" value="{apid}"/></RestrictionCriteria></BaseContainer></SequenceContainer>"""
+    <Comparison parameterRef="/Sat/id/apid" value="{apid}"/>
+    </RestrictionCriteria></BaseContainer></SequenceContainer>"""
 
 
 def entries(*names):
@@ -88,6 +89,8 @@ def test_the_epoch_comes_from_the_option_or_the_xtce(read, write):
         (DUMP + bytes(100), f"offset {len(DUMP)}: 100 bytes"),
         (DUMP + b"\xff" * 70, f"offset {len(DUMP)}: 70 bytes"),
         (PACKETS[0] + bytes(11) + PACKETS[2] + PACKETS[1], f"offset {len(PACKETS[0])}: 11 bytes"),
+        (PACKETS[1][5:] + DUMP, "offset 0: 12 bytes"),
+        (PACKETS[0] + PACKETS[2][:8] + PACKETS[2] + PACKETS[1], f"offset {len(PACKETS[0])}: 8 bytes"),
         (packet(5, 99, b"x") + DUMP, "(1; APID 5)"),
         (packet(1, 99, b"x") + DUMP, "(1; APID 1)"),
     ],

@@ -75,6 +75,10 @@ SAVED_AS = {
     "concatenated": HEADER + ROWS[0] + CLEAN,
     "pandas index": "".join(f"{index},{line}" for index, line in zip(["", 0, 1, 2], [HEADER, *ROWS], strict=True)),
     "date and time apart": CLEAN.replace("time", "Date,Time").replace("13T", "13,").replace("Z", ""),
+    "calendar columns": "year,month,day,hour,minute,second"
+    + HEADER[4:]
+    + "".join(re.sub("[-T:]", ",", row[:19]) + row[20:] for row in ROWS),
+    "padded with zeros": CLEAN + "\0" * 500,
     "transposed": "\n".join(map(",".join, zip(*CELLS, strict=True))),
     "long": "time,parameter,value\n"
     + "".join(f"{row[0]},{name},{row[at]}\n" for at, name in enumerate(VALUES, 1) for row in CELLS[1:]),
@@ -156,6 +160,12 @@ def test_raw_columns_are_channels_only_without_a_calibrated_one(read):
     assert found.values == {"Tx (°C)": [-8.2, 10.1], "adc (raw)": [255, 256]}
 
 
+def test_any_name_is_only_a_name(read):
+    found = read("time,1,2,3,*,^a.*$,=SUM(A1),1\n2024-01-01,1,2,3,4,5,6,7\n")
+    assert list(found.values) == ["1", "2", "3", "'*'", "'^a.*$'", "=SUM(A1)", "1 #2"]
+    assert read("time,1,2,3\n0,4,5,6\n").values == {"1": [4], "2": [5], "3": [6]}
+
+
 def test_nested_records_are_flattened(read):
     found = read(json.dumps({"time": 1710324000, "eps": {"volts": float("nan"), "cells": [3.9, 4.0]}}))
     assert found.values == {"eps.volts": [None], "eps.cells[0]": [3.9], "eps.cells[1]": [4.0]}
@@ -184,6 +194,7 @@ REFUSED = {
     "is empty": "",
     "holds no samples": HEADER,
     "no time column among a, b": "a,b\n1,2\n3,4\n",
+    "no time column among 1.5": "1.5\n2.5\n",
     "line 3: 'soon' in 'time' is not a time": CLEAN.replace("2024-03-13T10:00:10Z", "soon"),
     "line 3: 5 fields under a header of 4": CLEAN.replace("1234.5", "1234,5"),
     "line 3: a quote is never closed": CLEAN.replace("SAFE", '"SAFE'),

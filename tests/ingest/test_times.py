@@ -62,6 +62,10 @@ def test_stated_clocks(count, options, time, read):
     assert read(table(count), **options).times == [time]
 
 
+def test_a_header_may_state_the_epoch(read):
+    assert read(table(2, column="time (days since 2000-01-01)")).times == ["2000-01-03T00:00:00"]
+
+
 def test_what_was_assumed_is_said(read):
     assert "read as UTC. --zone" in read(table("2024-01-01 00:00")).notes
     assert "Unix time, in ms" in read(table(1676379845500)).notes

@@ -6,7 +6,7 @@ import polars as pl
 
 from satwarden.errors import InputError
 from satwarden.ingest import stamps
-from satwarden.ingest.epochs import EPOCHS, RELATIVE, SECOND_US, Epoch, epoch_named, squeezed
+from satwarden.ingest.epochs import EPOCHS, RELATIVE, SECOND_US, Epoch, epoch_named, epoch_stated_in, squeezed
 from satwarden.ingest.names import header_unit, header_zone, words_of
 from satwarden.ingest.notes import Notes, quoted
 from satwarden.ingest.options import ReadOptions
@@ -140,8 +140,8 @@ class Clock:
 
     def _epoch(self, counts: pl.Series, typical: float, unit: str | None) -> Epoch:
         words = set(words_of(self._column))
-        if self._options.epoch:
-            return epoch_named(self._options.epoch)
+        if stated := self._options.epoch or epoch_stated_in(self._column):
+            return epoch_named(stated)
         if words & _ELAPSED_WORDS:
             return RELATIVE
         if (named := sorted(words & EPOCHS.keys())) and (EPOCHS[named[0]].unit or unix_unit(typical)):

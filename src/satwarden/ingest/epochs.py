@@ -1,5 +1,6 @@
 """Times written as numbers: what they count, from when, and the leap seconds in between."""
 
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -68,6 +69,14 @@ def epoch_named(name: str) -> Epoch:
         raise InputError(
             f"The epoch {name!r} is unknown. Give --epoch an ISO 8601 time or one of {', '.join(EPOCHS)}."
         ) from None
+
+
+def epoch_stated_in(text: str) -> str | None:
+    """The date in words such as "seconds since 2000-01-01" or "Days since 1/1/1958"."""
+    if found := re.search(r"(?i)since (\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d)?)", text):
+        return found[1]
+    found = re.search(r"(?i)since (?:0?1/0?1/|1 jan\w* |jan\w* 1,? )(\d{4})", text)
+    return f"{found[1]}-01-01" if found else None
 
 
 def _utc(tai_us: np.ndarray) -> np.ndarray:

@@ -164,8 +164,8 @@ def _kind(path: Path) -> Kind:
     if re.match(rb"(\[\s*)?\{\s*[\"}]", text):
         return Kind.JSON
     wide_text = start.startswith((b"\xff\xfe", b"\xfe\xff"))
-    controls = len(re.findall(rb"[\0-\x08\x0e-\x1a]", start))
-    return Kind.BINARY if controls > 0.02 * len(start) and not wide_text else Kind.TEXT
+    controls = len(re.findall(rb"[\0-\x08\x0e-\x1a]", start.rstrip(b"\0")))
+    return Kind.BINARY if controls > 0.02 * len(start.rstrip(b"\0")) and not wide_text else Kind.TEXT
 
 
 def _naturally(name: str) -> list[str]:

@@ -55,12 +55,17 @@ def respellings(counts: Counter[str]) -> dict[str, str]:
     }
 
 
+def literal(name: str) -> str:
+    """Polars takes * and ^...$ for patterns wherever a column is named, so such names are put in quotes."""
+    return f"'{name}'" if name == "*" or (name.startswith("^") and name.endswith("$")) else name
+
+
 def distinct(names: Iterable[str]) -> list[str]:
     """Every column gets a name of its own."""
     taken: dict[str, None] = {}
     copies: dict[str, int] = {}
     for position, written in enumerate(names, start=1):
-        name = wanted = tidy(written) or f"column {position}"
+        name = wanted = literal(tidy(written)) or f"column {position}"
         while name in taken:
             copies[wanted] = copies.get(wanted, 1) + 1
             name = f"{wanted} #{copies[wanted]}"

@@ -71,9 +71,11 @@ class Reading:
     def _add_loaded(self, item: Any) -> None:
         if isinstance(item, Archive | Telemetry):
             for part in item.stretches() if isinstance(item, Archive) else [item]:
-                self._add_table(replace(frame_table(part.frame, FRAME_NAME), units=part.units), self._options)
+                self._add_table(
+                    replace(frame_table(part.frame, FRAME_NAME), units=part.units), lasting=isinstance(item, Telemetry)
+                )
         else:
-            self._add_table(as_table(item, FRAME_NAME), self._options)
+            self._add_table(as_table(item, FRAME_NAME), lasting=True)
 
     def _add_file(self, file: File, xtce: list[File], finder: Files) -> None:
         if file.kind is Kind.XTCE or (not file.chosen and _DOCUMENT.fullmatch(file.shown.name)):
@@ -87,7 +89,7 @@ class Reading:
             else:
                 for table in formats.tables(file, self._options, self._notes):
                     with self._passing_over():
-                        self._add_table(table, self._options, lasting=file.path == Path(file.shown))
+                        self._add_table(table, lasting=file.path == Path(file.shown))
         if len(self._pieces) == before:
             if len(self._passed_over) == passed:  # a pass with no data is no reason to refuse the others
                 self._passed_over.append(NotTelemetry(f"{file.name}: holds no samples. Check the export's time range."))
@@ -118,8 +120,9 @@ class Reading:
             for samples in layouts.wide.samples(table, table.columns[0], options, self._notes):
                 self._add_samples(samples)
 
-    def _add_table(self, table: Table, options: ReadOptions, lasting: bool = False) -> None:
-        for samples in layouts.samples(table, options, self._notes):
+    def _add_table(self, table: Table, lasting: bool) -> None:
+        """A table that is not lasting, such as an unpacked file, cannot be read again later."""
+        for samples in layouts.samples(table, self._options, self._notes):
             self._add_samples(samples if lasting else replace(samples, again=None))
 
     def _add_samples(self, samples: Samples) -> None:

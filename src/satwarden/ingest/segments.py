@@ -23,7 +23,7 @@ def runs(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
     steps = np.diff(times)
     start_us = min(0, times.min())
     restarts = np.flatnonzero((steps < 0) & (times[1:] - start_us < (times[:-1] - start_us) / 2)) + 1
-    if (steps < 0).sum() > 0.25 * np.count_nonzero(steps):
+    if (steps < 0).sum() > 0.34 * np.count_nonzero(steps):
         restarts = restarts[:0]
     # A late row is followed by the time before it, where a restarted clock goes on from its new reading.
     cuts = [at for at in restarts if at + 1 == len(times) or times[at + 1] <= times[at - 1]]

@@ -49,7 +49,7 @@ def find_header(rows: Sequence[Row], title: str) -> Header | None:
         if _heads_times(header, rows[below]) and len(filled(header)) >= min(width - 1, 2 * width / 3):
             return _header(rows, before)
     body = next((at for at in used if _starts_body(rows[at], width)), None)
-    if body is None:
+    if body is None or width < 2:
         return _header(rows, max(used, key=lambda at: (len(filled(rows[at])), -at)))
     above = [at for at in used if at < body and not _is_data(rows[at])]
     if above and len(filled(rows[above[-1]])) > width / 2:
@@ -134,11 +134,12 @@ def decimal_mark(rows: Sequence[Row], separator: str = "") -> str | None:
 
 
 def is_transposed(rows: Sequence[Row]) -> bool:
-    for above, row in pairwise([[], *rows[:50]]):
-        if _heads_times(above, row) and not _is_time_row(row):
-            return False
+    used = [row for row in rows[:50] if filled(row[:_GLANCE])]
+    for row, below in pairwise(used):
         if _is_time_row(row):
-            return True
+            return not is_value(below[0])  # else it is a header of channels that go by numbers
+        if _heads_times(row, below) and not _is_time_row(below):
+            return False
     return False
 
 

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from datetime import date
 
 from space_packet_parser.xtce.parameter_types import AbsoluteTimeParameterType
 
+from satwarden.ingest.epochs import epoch_stated_in
 from satwarden.ingest.formats.xtce import Field
 from satwarden.ingest.names import words_of
 from satwarden.units import conversion
@@ -64,10 +64,4 @@ def stated_epoch(clock: Field, others: Iterable[Field]) -> str | None:
     if epoch := (getattr(clock.type, "epoch", None) or "").strip():
         return _XTCE_EPOCHS.get(epoch.lower(), epoch)
     alike = [field for field in others if _seconds(clock) == 86_400 and field.unit == clock.unit]
-    for field in (clock, *alike):
-        text = field.description.lower()
-        if found := re.search(r"since (\d{4}-\d\d-\d\d(?:[t ]\d\d:\d\d:\d\d)?)", text):
-            return found[1].upper()
-        if found := re.search(r"since (?:0?1/0?1/|1 jan\w* |jan\w* 1,? )(\d{4})", text):
-            return date(int(found[1]), 1, 1).isoformat()
-    return None
+    return next(filter(None, (epoch_stated_in(field.description) for field in (clock, *alike))), None)

@@ -20,6 +20,7 @@ from satwarden.ingest.options import ReadOptions
 from satwarden.ingest.table import Table, whole_table
 
 _HEADER_BYTES = 6
+_LONGEST_PACKET_BYTES = _HEADER_BYTES + 65_536
 _IDLE_APID = 2047
 _PAGE_VALUES = 2_000_000
 _CLOCK_COLUMN = "elapsed (s)"
@@ -28,7 +29,7 @@ _CLOCK_COLUMN = "elapsed (s)"
 class PacketFile:
     def __init__(self, file: File, definitions: Definitions, options: ReadOptions, notes: Notes) -> None:
         self._file, self._definitions, self._options, self._notes = file, definitions, options, notes
-        self._good_headers: set[bytes] = set()  # as patterns, the sequence count left open
+        self._good_headers: set[bytes] = set()  # without their sequence counts
 
     def tables(self) -> Iterator[tuple[Table, ReadOptions]]:
         """Each table comes with the options that its clock is to be read by."""
@@ -50,23 +51,33 @@ class PacketFile:
         with self._file.path.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
             offset = 0
             while offset < len(data):
-                header = data[offset : offset + _HEADER_BYTES]
-                end = offset + _HEADER_BYTES + int.from_bytes(header[4:]) + 1
-                if end > len(data) or header[0] >> 5 or not any(header):  # cut short, not version 1, or zero fill
-                    offset = self._skip(data, offset)
-                    continue
-                if packet := self._decoded(data[offset:end], offset):
-                    self._good_headers.add(header[:2] + header[4:])
+                raw = _packet_at(data, offset)
+                end = offset + len(raw)
+                # A length is trusted if another packet, or the end of the file, follows where it says.
+                framed = bool(raw) and (end == len(data) or bool(_packet_at(data, end)))
+                doubtful = not framed and not (self._decodes(raw) and self._next_known(data, offset) >= end)
+                if not doubtful and (packet := self._decoded(raw, offset)):
+                    self._good_headers.add(raw[:2] + raw[4:_HEADER_BYTES])
                     yield packet
-                offset = end
+                offset = self._skip(data, offset) if doubtful else end
 
     def _skip(self, data: mmap.mmap, offset: int) -> int:
-        """On to the next header like one that decoded before, or to the end."""
-        known = b"|".join(re.escape(header[:2]) + b".." + re.escape(header[2:]) for header in self._good_headers)
-        found = re.compile(known, re.DOTALL).search(data, offset + 1) if known else None
-        resume = found.start() if found else len(data)
+        resume = self._next_known(data, offset)
+        if not self._good_headers:  # the file may start in the middle of a packet
+            starts = range(offset + 1, min(len(data), offset + _LONGEST_PACKET_BYTES))
+            resume = next((start for start in starts if self._decodes(_packet_at(data, start), exactly=True)), resume)
         self._note("{count} bytes of padding or of cut packets were skipped.", offset, count=resume - offset)
         return resume
+
+    def _next_known(self, data: mmap.mmap, offset: int) -> int:
+        """Where the next header is like one that decoded before, or the end of the file."""
+        known = b"|".join(re.escape(header[:2]) + b".." + re.escape(header[2:]) for header in self._good_headers)
+        found = re.compile(known, re.DOTALL).search(data, offset + 1) if known else None
+        return found.start() if found else len(data)
+
+    def _decodes(self, raw: bytes, exactly: bool = False) -> bool:
+        readings = (self._parsed(raw, root) for root in self._definitions.roots if raw)
+        return any(found and (not exactly or found[0]._parsing_pos == len(raw) * 8) for found in readings)
 
     def _decoded(self, raw: bytes, offset: int) -> Any:
         apid = int.from_bytes(raw[:2]) & 0x7FF
@@ -136,6 +147,13 @@ class PacketFile:
         self._notes.add(
             self._file.name, sentence, place=f"{self._file.name}, offset {offset}", count=count, names=[name]
         )
+
+
+def _packet_at(data: mmap.mmap, offset: int) -> bytes:
+    """Empty where it would be cut short, or the header is of another version or all zeros."""
+    header = data[offset : offset + _HEADER_BYTES]
+    end = offset + _HEADER_BYTES + int.from_bytes(header[4:]) + 1
+    return b"" if end > len(data) or header[0] >> 5 or not any(header) else data[offset:end]
 
 
 def _series(values: tuple[Any, ...]) -> pl.Series:

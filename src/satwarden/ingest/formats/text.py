@@ -60,12 +60,12 @@ def _blocks(stream: IO[AnyStr], file: File, skip_lines: int, quote: AnyStr) -> I
     for _ in range(skip_lines):
         _line(stream, file)
     while block := stream.read(BLOCK_BYTES):
-        rest = [_line(stream, file)]
+        rest: list[AnyStr] = [_line(stream, file)]
         inside_quotes = quote in block and (block.count(quote) + rest[0].count(quote)) % 2
         while inside_quotes and rest[-1] and len(rest) < 100:  # a quoted cell may hold line breaks
             rest.append(_line(stream, file))
             inside_quotes = rest[-1].count(quote) % 2 == 0
-        yield quote[:0].join([block, *rest])
+        yield block + quote[:0].join(rest)
 
 
 def _line(stream: IO[AnyStr], file: File) -> AnyStr:

@@ -3,8 +3,9 @@
 import io
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -27,22 +28,33 @@ def parquet_tables(file: File, options: ReadOptions, notes: Notes) -> Iterator[T
 
     def read(start: int, rows: int) -> pl.DataFrame:
         try:
-            return numbered(_named(scan.slice(start, rows).collect(engine="in-memory")), start + 1)
+            return scan.slice(start, rows).collect(engine="in-memory")
         except _FAILURES as error:
             raise InputError(f"{file.name}: damaged Parquet ({_reason(error)}). Copy or export it again.") from None
 
+    yield _sliced_table(file.name, file.title, read)
+
+
+def frame_table(frame: pl.DataFrame, name: str) -> Table:
+    return _sliced_table(name, name, frame.slice)
+
+
+def _sliced_table(name: str, title: str, read: Callable[[int, int], pl.DataFrame]) -> Table:
+    def page(start: int) -> pl.DataFrame:
+        return numbered(_named(read(start, rows)), start + 1)
+
     def pages(_: Collection[str]) -> Iterator[Page]:
-        start, cells = 0, first
-        while cells.height:
-            yield Page(cells, partial(read, start, cells.height))
-            start += cells.height
-            cells = read(start, rows) if cells.height == rows else cells.clear()
+        for start in count(0, rows):
+            cells = page(start) if start else numbered(first, 1)
+            yield Page(cells, partial(page, start))
+            if cells.height < rows:
+                return
 
     width = read(0, 0).width
-    CHANNELS.check(width, file.name)
-    rows = PAGE_CELLS // width
-    first = read(0, rows)
-    yield Table(file.name, file.title, pl.DataFrame(first.head(HEAD_ROWS).get_columns()[1:]), pages, line_word="row")
+    CHANNELS.check(width, name)
+    rows = PAGE_CELLS // (width or 1)
+    first = _named(read(0, rows))
+    return Table(name, title, first.head(HEAD_ROWS), pages, line_word="row")
 
 
 def json_tables(file: File, options: ReadOptions, notes: Notes) -> Iterator[Table]:
@@ -117,11 +129,6 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
     return pl.Series(
         name, [None if gap else str(cell) for cell, gap in zip(column, column.isna(), strict=True)], pl.String
     )
-
-
-def frame_table(frame: pl.DataFrame, name: str) -> Table:
-    CHANNELS.check(frame.width, name)
-    return whole_table(name, name, _named(frame), line_word="row")
 
 
 def _named(cells: pl.DataFrame) -> pl.DataFrame:

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from satwarden.ingest.layouts import ground, long, wide
 from satwarden.ingest.layouts.timing import with_time_column
-from satwarden.ingest.names import column_called
+from satwarden.ingest.names import column_called, key, time_rank
 from satwarden.ingest.notes import Notes, NotTelemetry
 from satwarden.ingest.options import ReadOptions
 from satwarden.ingest.table import Samples, Table
 
 
 def samples(table: Table, options: ReadOptions, notes: Notes) -> Iterator[Samples]:
-    if column_called(table.columns, "command", "commandname") and _is_mostly_text(table):
+    if _is_command_log(table):
         raise NotTelemetry(f"{table.name}: a command log, not telemetry. Give it with --commands.")
     if column_called(table.columns, "start") and column_called(table.columns, "end") and "time" not in table.columns:
         raise NotTelemetry(f"{table.name}: labels, not telemetry. Give them with --labels.")
@@ -25,8 +25,8 @@ def samples(table: Table, options: ReadOptions, notes: Notes) -> Iterator[Sample
     return wide.samples(table, time, options, notes)
 
 
-def _is_mostly_text(table: Table) -> bool:
-    """Telemetry may have a channel called command; it then has measurements beside it."""
-    if column_called(table.columns, "commandname"):
-        return True
-    return sum(long.is_numeric(column) for column in table.head) <= table.head.width / 2 - 0.5 and table.head.width < 6
+def _is_command_log(table: Table) -> bool:
+    """Telemetry may have a channel called command, but it then has measurements beside it."""
+    measured = (long.is_numeric(column) for column in table.head if time_rank(column.name) is None)
+    named = column_called(table.columns, "commandname", "command")
+    return bool(named) and (key(named or "") == "commandname" or not any(measured))

@@ -28,7 +28,8 @@ def unwrapped(table: Table, notes: Notes) -> Table:
 def _influx(table: Table) -> Table:
     if not {"result", "table", "_time"} <= set(table.columns):
         return table
-    return table.changed(lambda cells: cells.drop(_INFLUX_BOOKKEEPING, strict=False))
+    pivoted = () if "_field" in table.columns else ("_measurement",)
+    return table.changed(lambda cells: cells.drop(*_INFLUX_BOOKKEEPING, *pivoted, strict=False))
 
 
 def _webmust(table: Table, notes: Notes) -> Table:

@@ -9,7 +9,7 @@ from satwarden.ingest.cells import Channels
 from satwarden.ingest.clock import Clock
 from satwarden.ingest.layouts.timing import timed_rows
 from satwarden.ingest.layouts.wide import check_one_satellite
-from satwarden.ingest.names import UNNAMED, column_called, header_unit, key, tidy
+from satwarden.ingest.names import UNNAMED, column_called, header_unit, key, literal, tidy
 from satwarden.ingest.notes import Notes
 from satwarden.ingest.numbers import quantity
 from satwarden.ingest.options import CHANNELS, ReadOptions
@@ -112,7 +112,7 @@ def _channel_name(label: dict[str, str], roles: Roles) -> str:
     words = [label[roles.name], *(label[column] for column in roles.groups if column in label and column != roles.unit)]
     if words[0].lower() == "value" and len(words) > 1:  # InfluxDB's default field; the measurement is the name
         words = words[1:]
-    return words[0] + (QUALIFIER + ", ".join(words[1:]) if len(words) > 1 else "")
+    return literal(words[0]) + (QUALIFIER + ", ".join(words[1:]) if len(words) > 1 else "")
 
 
 def may_be_long(columns: Sequence[str]) -> bool:

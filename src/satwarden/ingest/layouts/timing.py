@@ -1,6 +1,7 @@
 """Finds a table's time column, and the rows that have a time."""
 
 from collections.abc import Callable
+from itertools import takewhile
 
 import polars as pl
 import polars.selectors as cs
@@ -16,7 +17,7 @@ from satwarden.ingest.table import LINE, Table
 
 _DAMAGED_SHARE = 0.01  # more unreadable times than this mean a misread format, not a few damaged rows
 _HAS_TEXT = (cs.string().str.strip_chars() != "").fill_null(False)
-_REMARK = r"(?i)^\s*(#|//|```|(grand |sub)?totals?\b|sum\b|average\b|mean\b|min(imum)?\b|max(imum)?\b|end\b)"
+_REMARK = r"(?i)^\s*(#|//|\x00|```|(grand |sub)?totals?\b|sum\b|average\b|mean\b|min(imum)?\b|max(imum)?\b|end\b)"
 
 
 def with_time_column(table: Table, options: ReadOptions, notes: Notes) -> tuple[Table, str]:
@@ -27,7 +28,7 @@ def with_time_column(table: Table, options: ReadOptions, notes: Notes) -> tuple[
         raise NotTelemetry(
             f"{table.name}: no column {options.time_column!r} among {listed(table.columns)}. Check --time-column."
         )
-    table = _date_joined_to_time(table)
+    table = _date_joined_to_time(_calendar_joined(table))
     merits = {name: merit for at, name in enumerate(table.columns) if (merit := _merit(table, name, first=at == 0))}
     if not merits:
         raise NotTelemetry(
@@ -68,6 +69,19 @@ def _merit(table: Table, name: str, first: bool) -> tuple[int, int] | None:
 
 def _most(cells: list[str], test: Callable[[str], bool]) -> bool:
     return sum(map(test, cells)) > len(cells) / 2
+
+
+def _calendar_joined(table: Table) -> Table:
+    """Year, month, day and so on, each in a column."""
+    wanted = ("year",), ("month",), ("day",), ("hour",), ("minute", "min"), ("second", "sec")
+    parts = list(takewhile(bool, (column_called(table.columns, *keys) or "" for keys in wanted)))
+    if len(parts) < 3 or column_called(table.columns, *TIME_NAMES[:CERTAIN_TIME_RANKS]):
+        return table
+    numbers = [pl.col(part).cast(pl.Float64, strict=False) for part in parts]
+    day = pl.concat_str([number.cast(pl.Int32, strict=False) for number in numbers[:3]], separator="-")
+    seconds = sum((number * size for number, size in zip(numbers[3:], (3600, 60, 1), strict=False)), pl.lit(0.0))
+    time = day.str.to_datetime("%Y-%m-%d", strict=False) + (seconds * 1e6).round().cast(pl.Duration("us"), strict=False)
+    return table.changed(lambda cells: cells.with_columns(time=time).drop(parts))
 
 
 def _date_joined_to_time(table: Table) -> Table:

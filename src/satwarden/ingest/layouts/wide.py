@@ -66,7 +66,11 @@ def channel_names(table: Table, time: str, notes: Notes) -> dict[str, str]:
     if columns and UNNAMED.fullmatch(columns[0]) and table.columns[0] == columns[0] and table.head[columns[0]].count():
         notes.add(table.name, "the unnamed first column was taken for row numbers and left out.")
         repeats.append(columns[0])
-    names = {column: column for column in columns if column not in set(repeats)}
+    names = {column: column for column in columns if column not in repeats}
+    if numbered := [
+        column for column in names if re.search(r" #\d+$", column) and not column_called(columns, "packet")
+    ]:
+        notes.add(table.name, "columns that share a name were numbered: {names}.", names=numbered)
     series = [column for column in names if not UNNAMED.fullmatch(column)]
     if len(series) == 1 and (panel := _GRAFANA_TITLE.fullmatch(table.title)):
         notes.add(table.name, "a file with one series takes its channel's name from its title.")
