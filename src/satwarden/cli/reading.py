@@ -7,12 +7,9 @@ from collections.abc import Callable
 from functools import wraps
 from inspect import Parameter, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
-
-if TYPE_CHECKING:
-    from satwarden.ingest import ReadOptions
 
 Sources = Annotated[list[Path], typer.Argument(metavar="TELEMETRY...", help="Files, folders or archives.")]
 Xtce = Annotated[
@@ -74,16 +71,3 @@ def with_options(command: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
-
-
-def read_options(
-    xtce: Path | None = None,
-    zone: str | None = None,
-    epoch: str | None = None,
-    time_column: str | None = None,
-    time_format: str | None = None,
-    decimal: str | None = None,
-) -> "ReadOptions":
-    from satwarden.ingest import ReadOptions
-
-    return ReadOptions(xtce, zone, epoch, time_column, time_format, decimal)

@@ -29,7 +29,7 @@ _CLOCK_COLUMN = "elapsed (s)"
 class PacketFile:
     def __init__(self, file: File, definitions: Definitions, options: ReadOptions, notes: Notes) -> None:
         self._file, self._definitions, self._options, self._notes = file, definitions, options, notes
-        self._good_headers: set[bytes] = set()  # without their sequence counts
+        self._good_headers: set[bytes] = set()
 
     def tables(self) -> Iterator[tuple[Table, ReadOptions]]:
         """Each table comes with the options that its clock is to be read by."""
@@ -52,28 +52,36 @@ class PacketFile:
             offset = 0
             while offset < len(data):
                 raw = _packet_at(data, offset)
-                end = offset + len(raw)
-                # A length is trusted if another packet, or the end of the file, follows where it says.
-                framed = bool(raw) and (end == len(data) or bool(_packet_at(data, end)))
-                doubtful = not framed and not (self._decodes(raw) and self._next_known(data, offset) >= end)
-                if not doubtful and (packet := self._decoded(raw, offset)):
-                    self._good_headers.add(raw[:2] + raw[4:_HEADER_BYTES])
+                if not raw or not self._is_whole(data, offset, raw):
+                    offset = self._skip(data, offset)
+                    continue
+                if packet := self._decoded(raw, offset):
+                    self._good_headers.add(_signature(raw))
                     yield packet
-                offset = self._skip(data, offset) if doubtful else end
+                offset += len(raw)
+
+    def _is_whole(self, data: mmap.mmap, offset: int, raw: bytes) -> bool:
+        """A cut packet's length reaches into what follows it, so a length is judged by what lies where it ends."""
+        end = offset + len(raw)
+        following = _packet_at(data, end)
+        if end == len(data) or _signature(following) in self._good_headers:
+            return True
+        swallows_another = self._next_known(data, offset, end + _HEADER_BYTES) < end
+        return not swallows_another and (bool(following) or self._decodes(raw))
 
     def _skip(self, data: mmap.mmap, offset: int) -> int:
-        resume = self._next_known(data, offset)
+        resume = self._next_known(data, offset, len(data))
         if not self._good_headers:  # the file may start in the middle of a packet
             starts = range(offset + 1, min(len(data), offset + _LONGEST_PACKET_BYTES))
             resume = next((start for start in starts if self._decodes(_packet_at(data, start), exactly=True)), resume)
         self._note("{count} bytes of padding or of cut packets were skipped.", offset, count=resume - offset)
         return resume
 
-    def _next_known(self, data: mmap.mmap, offset: int) -> int:
-        """Where the next header is like one that decoded before, or the end of the file."""
+    def _next_known(self, data: mmap.mmap, offset: int, end: int) -> int:
+        """Where the next header is like one that decoded before, or else `end`."""
         known = b"|".join(re.escape(header[:2]) + b".." + re.escape(header[2:]) for header in self._good_headers)
-        found = re.compile(known, re.DOTALL).search(data, offset + 1) if known else None
-        return found.start() if found else len(data)
+        found = re.compile(known, re.DOTALL).search(data, offset + 1, end) if known else None
+        return found.start() if found else end
 
     def _decodes(self, raw: bytes, exactly: bool = False) -> bool:
         readings = (self._parsed(raw, root) for root in self._definitions.roots if raw)
@@ -147,6 +155,11 @@ class PacketFile:
         self._notes.add(
             self._file.name, sentence, place=f"{self._file.name}, offset {offset}", count=count, names=[name]
         )
+
+
+def _signature(raw: bytes) -> bytes:
+    """The header without its sequence count."""
+    return raw[:2] + raw[4:_HEADER_BYTES]
 
 
 def _packet_at(data: mmap.mmap, offset: int) -> bytes:
