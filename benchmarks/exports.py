@@ -30,7 +30,8 @@ def step_rank(export, channel):
     ranked = sorted(satwarden.triage(telemetry).incidents, key=lambda incident: -incident.score)
     for rank, incident in enumerate(ranked, start=1):
         if channel in incident.channels[:3] and incident.onset <= end and start <= (incident.cleared or end):
-            return f"ranks {rank} of {len(ranked)}, raised {(incident.raised - start).total_seconds():,.0f} s after it"
+            how = f"raised after {incident.raised - start}" if incident.raised >= start else "in one already open"
+            return f"ranks {rank} of {len(ranked)} incidents, {how}"
     return f"is not among the {len(ranked)} incidents"
 
 

@@ -103,9 +103,10 @@ def test_relative_and_dated_files_are_not_mixed(read):
         read({"a.csv": orbit("v", 0), "b.csv": "time,i\n2025-01-01,1\n"})
 
 
-def test_files_of_one_value_are_series_if_simultaneous_and_dumps_if_not(read):
+def test_files_of_one_value_are_series_if_simultaneous_and_dumps_if_not(read, write):
     early, late = "time,value\n2025-01-01,1\n2025-01-02,2\n", "time,value\n2025-01-03,3\n"
-    assert read({"volts.csv": early, "amps.csv": early}).archive.channels == ["amps", "volts"]
+    assert read({"volts.csv": early, "amps.csv": early.replace(",1", ",7")}).archive.channels == ["amps", "volts"]
+    assert read([write(early, "first.csv"), write(early + "2025-01-03,3", "second.csv")]).values == {"value": [1, 2, 3]}
     assert read([dump([0], value=[1]), dump([1], value=[2])]).values == {"value": [1, 2]}
     assert read(late).archive.channels == ["value"]
 

@@ -1,5 +1,6 @@
 """Settles, over all files, each channel's name, its unit, and whether it is a number or a text state."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -76,17 +77,18 @@ def _told_apart_by_title(pieces: list[Piece]) -> set[int]:
     """Files that each hold one "value" over the same period are different series, not dumps of one."""
     lone = sorted((piece for piece in pieces if piece.title), key=lambda piece: piece.first_us)
 
-    def letters(piece: Piece) -> str:
-        return "".join(filter(str.isalpha, piece.title or ""))
-
-    def together(one: Piece, other: Piece) -> bool:
-        shared_us = min(one.last_us, other.last_us) - other.first_us
-        return one.overlaps(other) and (
-            letters(one) != letters(other) or shared_us >= 0.9 * (one.last_us - one.first_us)
-        )
-
-    parallel = any(one.title != other.title and together(one, other) for one, other in pairwise(lone))
+    parallel = any(_are_parallel(one, other) for one, other in pairwise(lone))
     return {piece.order for piece in lone} if parallel else set()
+
+
+def _are_parallel(one: Piece, later: Piece) -> bool:
+    if one.title == later.title or not one.overlaps(later):
+        return False
+    if one.relative and re.sub(r"\d", "", one.title or "") == re.sub(r"\d", "", later.title or ""):
+        return False  # orbit1 and orbit2 are segments
+    shared_us = min(one.last_us, later.last_us) - later.first_us
+    shorter_us = min(piece.last_us - piece.first_us for piece in (one, later))
+    return shared_us >= shorter_us / 2 and (one.units != later.units or not later.repeats_part_of(one))
 
 
 def _unit(name: str, held: list[tuple[Piece, str]], notes: Notes) -> str | None:

@@ -40,6 +40,13 @@ class Piece:
     def overlaps(self, other: "Piece") -> bool:
         return self.first_us <= other.last_us and other.first_us <= self.last_us
 
+    def repeats_part_of(self, other: "Piece") -> bool:
+        """Whether most rows are the same where the two overlap, as they are in two dumps of one stretch."""
+        shared = [TIME, *(name for name, text in self.is_text.items() if other.is_text.get(name) == text)]
+        own, others = (pl.DataFrame([frame[name] for name in shared]) for frame in (self.load(), other.load()))
+        own = own.filter(own[TIME].is_between(other.first_us, other.last_us))
+        return own.hash_rows().is_in(others.hash_rows().implode()).sum() > own.height / 2 or own.is_empty()
+
 
 class Spool:
     """Makes pieces. Its temporary file has no name and goes when the last piece does."""

@@ -23,6 +23,7 @@ from satwarden.ingest.table import Samples, Table, Words
 from satwarden.telemetry import Telemetry
 
 FRAME_NAME = "the data frame"
+_MOST_PASSED_OVER = 20
 _DOCUMENT = re.compile(
     r"(readme|licen[cs]e|changelog|commands|labels|incidents)(\.\w+)?|.*\.(ya?ml|toml|md|rst|html?|pdf|docx?|png|jpe?g|svg|py|ipynb|sh|db)",
     re.IGNORECASE,
@@ -153,6 +154,8 @@ class Reading:
         units = {channel: about.unit for channel, about in channels.items() if about.unit}
         limits = {channel: self._limits[channel] for channel in channels if channel in self._limits}
         passed_over = [f"Not read: {error}" for error in self._passed_over]
+        if len(passed_over) > _MOST_PASSED_OVER:
+            passed_over[_MOST_PASSED_OVER:] = [f"{len(passed_over) - _MOST_PASSED_OVER:,} more were not read."]
         return Archive(name, pieces, is_text, units, limits, (*notes.sentences(), *passed_over), last_stamps_us)
 
 

@@ -63,7 +63,7 @@ def _segments(pieces: list[Piece]) -> list[list[Piece]]:
         number = max(current[channel] for channel in piece.is_text)
         earlier = {other.order: other for channel in piece.is_text for other in held[number, channel]}
         rivals = [other for other in earlier.values() if other.overlaps(piece) and _may_restart(other, piece)]
-        if (piece.restarted and not rivals) or not all(_agree(other, piece) for other in rivals):
+        if (piece.restarted and not rivals) or not all(piece.repeats_part_of(other) for other in rivals):
             number += 1
         if number == len(segments):
             segments.append([])
@@ -79,14 +79,6 @@ def _may_restart(earlier: Piece, later: Piece) -> bool:
     return earlier.source != later.source or (
         earlier.is_text.keys() == later.is_text.keys() and later.first_us < earlier.last_us
     )
-
-
-def _agree(earlier: Piece, later: Piece) -> bool:
-    """Whether the later piece repeats the earlier one where they overlap, but for the odd conflict."""
-    shared = [TIME, *(name for name, text in later.is_text.items() if earlier.is_text.get(name) == text)]
-    old, new = (pl.DataFrame([frame[name] for name in shared]) for frame in (earlier.load(), later.load()))
-    new = new.filter(new[TIME].is_between(earlier.first_us, earlier.last_us))
-    return new.hash_rows().is_in(old.hash_rows().implode()).sum() >= 0.9 * new.height
 
 
 def _shifted(piece: Piece, shift_us: int) -> Piece:

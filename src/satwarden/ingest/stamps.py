@@ -84,9 +84,8 @@ def day_and_month(cells: pl.Series) -> pl.DataFrame:
 
 def parse_stamps(cells: pl.Series, pattern: str | None, day_first: DayFirst) -> tuple[pl.Series, pl.Series]:
     """Microseconds since 1970, null where a cell is no time, and whether each cell left its zone unsaid."""
-    if pattern:
-        return _parsed(cells.str.strip_chars(), pattern), pl.repeat(not _zoned(pattern), len(cells), eager=True)
-    usual = pattern_of(cells.first(ignore_nulls=True) or "", day_first) or "%Y-%m-%dT%H:%M:%SZ"  # type: ignore[arg-type]
+    first = str(cells.first(ignore_nulls=True))
+    usual = pattern or pattern_of(first, day_first) or "%Y-%m-%dT%H:%M:%SZ"
     times, local = _parsed(cells, usual), pl.repeat(not _zoned(usual), len(cells), eager=True)
     if times.null_count() == cells.null_count():
         return times, local
@@ -94,7 +93,8 @@ def parse_stamps(cells: pl.Series, pattern: str | None, day_first: DayFirst) -> 
     others = others.filter(times.is_null() & cells.is_not_null())
     shapes = others.group_by(pl.col("cell").str.replace_all(r"\d", "0").alias("shape"), maintain_order=True)
     for _, (_, alike) in zip(range(_MOST_SHAPES), shapes, strict=False):
-        if other := pattern_of(alike["cell"][0], day_first):
+        fits = pattern and _parsed(alike["cell"].head(1), pattern).count()
+        if other := pattern if fits else pattern_of(alike["cell"][0], day_first):
             times.scatter(alike["index"], _parsed(alike["cell"], other))
             local.scatter(alike["index"], not _zoned(other))
     return times, local
