@@ -189,9 +189,13 @@ def test_evidence_that_is_old_or_from_another_clock_never_acts(shift, age_s):
     assert (shift.go(), shift.obstacles()) == (None, ("age",))
 
 
-def test_a_drastic_action_does_not_go_ahead_of_a_mild_one_that_awaits_approval(shift):
+def test_the_mildest_permitted_action_goes_unless_people_have_chosen(shift):
+    shift.advise((SWAP, "unattended"), (SAFE, "unattended"))
+    assert shift.go() == (SWAP, ())
     shift.advise((SWAP, "recommended"), (SAFE, "unattended"))
-    assert shift.go() is None
+    assert shift.go() == (SAFE, ())
+    shift.say("a", "approve", SWAP)
+    assert (shift.go(), shift.go(context={"mode": "slew"})) == ((SWAP, ("a",)), None)
 
 
 def test_after_an_order_there_is_a_cooldown_and_its_spare_is_taken(shift):

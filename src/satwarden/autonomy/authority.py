@@ -67,18 +67,17 @@ class Authority:
         if incident.cleared:
             return []
         policy = self.ledger.policy
-        advised = list(advice(policy, incident))
-        overrides = [vote.procedure for vote in self._standing(incident) if vote.act == "override"]
-        tabled = {str(each): each for each in [*(pair[0] for pair in advised), *overrides] if each in policy.procedures}
-        # Only the first choice runs unattended: if that needs a person, a more drastic one must not go in its place.
-        alone = advised[0][0] if advised and advised[0][1].status == "unattended" else None
-        return [self._option(incident, procedure, procedure == alone, context) for procedure in tabled.values()]
+        advised = {str(each): (each, action.status == "unattended") for each, action in advice(policy, incident)}
+        for vote in self._standing(incident):
+            if vote.act == "override" and vote.procedure in policy.procedures:
+                advised.setdefault(str(vote.procedure), (vote.procedure, False))
+        return [self._option(incident, procedure, alone, context) for procedure, alone in advised.values()]
 
     def go(self, incident: Incident, context: Context) -> Option | None:
-        """What may be sent now, people's choice before the planner's. `context` is from the latest frame."""
-        wanted = [each for each in self.options(incident, context) if each.approved or each.planned_unattended]
-        first = min(wanted, key=lambda option: not option.approved, default=None)
-        return first if first and not first.in_the_way else None
+        """What may be sent now. People's choice shuts out the planner's, even while it waits for the right mode."""
+        options = self.options(incident, context)
+        wanted = [each for each in options if each.approved] or [each for each in options if each.planned_unattended]
+        return next((option for option in wanted if not option.in_the_way), None)
 
     def forgery(self, statement: AnyStatement) -> str | None:
         """Why a statement is not the word of someone entitled to it, given once and for this run."""

@@ -66,7 +66,7 @@ def _unattended(run: runs.Run, policy: Policy) -> list[tuple[Incident, Procedure
     for entry in records.standing(run.store.entries(records.Step, records.Rewind)):
         assert isinstance(entry.record, records.Step)
         for view in player.play(entry.record.model_copy(update={"recomputed": False})).output.changes:
-            for procedure, action in list(advice(policy, view))[:1]:
+            for procedure, action in advice(policy, view):
                 if action.status == "unattended":
                     found.setdefault(view.id, (view, procedure))
     return list(found.values())

@@ -1,13 +1,13 @@
 """The closed loop against the simulator: its telemetry goes into an ordinary run, and orders go back to it."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import timedelta
 from os import PathLike
 
 from satwarden import simulator, training
 from satwarden.audit import Record
 from satwarden.autonomy.acting import respond
-from satwarden.autonomy.desk import Desk
+from satwarden.autonomy.desk import Clock, Desk
 from satwarden.autonomy.senders import Dispatch
 from satwarden.ingest import open_telemetry
 from satwarden.mission import Mission
@@ -42,18 +42,20 @@ def rehearse(folder: str | PathLike[str], model: Model, spacecraft: simulator.Si
 
 
 def fly(run: Run, spacecraft: simulator.Simulator, hours: float) -> Iterator[Record]:
-    def clock() -> datetime:
-        return spacecraft.start + timedelta(seconds=spacecraft.elapsed_s)
-
     def uplink(dispatch: Dispatch) -> None:
         for command in dispatch.commands:
             spacecraft.send(command)
 
-    desk = Desk(run.store, clock)
+    desk = Desk(run.store, clock_of(spacecraft))
     for _ in range(round(hours * 3600 / PASS_S)):
         (flight,) = spacecraft.advance(PASS_S)
         run.take(open_telemetry(flight.telemetry), flight.commands)
         yield from respond(run, uplink, desk)
+
+
+def clock_of(spacecraft: simulator.Simulator) -> Clock:
+    """A ground clock that keeps the simulation's time."""
+    return lambda: spacecraft.start + timedelta(seconds=spacecraft.elapsed_s)
 
 
 def _entrusted(procedure: Procedure) -> Procedure:

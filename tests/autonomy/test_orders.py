@@ -1,0 +1,188 @@
+"""Orders on a real run, through Python and the command line."""
+
+import json
+import shutil
+import signal
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+
+import pytest
+import yaml
+from typer.testing import CliRunner
+
+import satwarden
+from satwarden import audit, runs
+from satwarden.autonomy import Desk, recheck
+from satwarden.autonomy.acting import respond
+from satwarden.autonomy.records import Enacted, Intent, Proposal
+from satwarden.cli import app
+from satwarden.errors import InputError, MissionError, VerificationError
+
+INCIDENT = "simulated-0001"
+SAFE = ("--action", "safe_mode")
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory, autonomous, faulty):
+    """A run that ends half an hour into a fault. Its clock is not the ground's, so nothing runs unattended."""
+    folder = tmp_path_factory.mktemp("original") / "run"
+    outcome = satwarden.triage(faulty.telemetry[:900], autonomous, faulty.commands, folder)
+    assert [incident.id for incident in outcome.incidents if not incident.cleared] == [INCIDENT]
+    return folder
+
+
+@pytest.fixture
+def folder(original, tmp_path):
+    return shutil.copytree(original, tmp_path / "run")
+
+
+@pytest.fixture
+def approved(folder, approvers):
+    with audit.open_store(folder) as store:
+        for key in approvers.values():
+            desk = Desk(store, key=key)
+            desk.enter(desk.vote("override", INCIDENT, "safe_mode", reason="a drill"))
+    return folder
+
+
+def cli(*arguments, home=None):
+    environment = {"SATWARDEN_HOME": str(home)} if home else None
+    result = CliRunner().invoke(app, list(map(str, arguments)), env=environment, catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.output
+
+
+def sign_elsewhere(folder, home, act, *arguments):
+    statement = folder.parent / f"{home.name}-{act}.json"
+    cli("respond", act, folder, *arguments, "--out", statement, home=home)
+    return cli("respond", "submit", folder, statement)
+
+
+def results(folder, sender, **desk_options):
+    with runs.open_run(folder) as run:
+        logged = respond(run, sender, Desk(run.store, **desk_options))
+    return [record.result for record in logged if record.kind == "outcome"]
+
+
+def test_two_people_order_safe_mode_from_their_own_accounts(folder, homes, tmp_path):
+    (outbox := tmp_path / "outbox").mkdir()
+    assert "1 of 2 approvals (first)" in sign_elsewhere(
+        folder, homes["first"], "override", INCIDENT, *SAFE, "--reason", "a drill"
+    )
+    cli("respond", "send", folder, "--outbox", outbox)
+    assert not any(outbox.iterdir())
+
+    assert "Ready to send" in sign_elsewhere(folder, homes["second"], "approve", INCIDENT, *SAFE)
+    assert "approved by first and second" in cli("respond", "send", folder, "--outbox", outbox)
+    cli("respond", "send", folder, "--outbox", outbox)
+    assert [json.loads(file.read_text())["commands"] for file in outbox.iterdir()] == [["ENTER_SAFE_MODE"]]
+
+    assert "signatures: 1." in cli("audit", "verify", folder)
+    assert "identical" in cli("audit", "replay", folder)
+    cli("audit", "packet", folder, INCIDENT, "--out", tmp_path / "packet")
+    cli("audit", "verify", tmp_path / "packet")
+    assert "ENTER_SAFE_MODE" in (tmp_path / "packet" / "account.html").read_text()
+
+
+def test_a_stop_needs_no_listed_key_and_no_jax_and_voids_approvals(approved, homes):
+    program = "import sys; from satwarden.cli import app; app(standalone_mode=False); sys.exit('jax' in sys.modules)"
+    subprocess.run([sys.executable, "-c", program, "respond", "stop", approved, "--reason", "a drill"], check=True)
+    assert results(approved, pytest.fail) == []
+    with pytest.raises(InputError, match="not an approver's"):
+        cli("respond", "resume", approved)
+    assert "stopped" in cli("respond", "status", approved)
+    assert "stopped" not in sign_elsewhere(approved, homes["first"], "resume")
+
+
+def test_a_process_killed_while_sending_never_sends_again(approved):
+    program = (
+        "import os, sys; from satwarden import runs; from satwarden.autonomy.acting import respond\n"
+        "with runs.open_run(sys.argv[1]) as run: respond(run, lambda _: os.kill(os.getpid(), 9))"
+    )
+    assert subprocess.run([sys.executable, "-c", program, approved]).returncode == -signal.SIGKILL
+    assert results(approved, pytest.fail) == ["in_doubt"]
+    assert results(approved, pytest.fail) == []
+    assert "ESCALATED" in cli("respond", "status", approved)
+    assert "signatures: 1." in cli("audit", "verify", approved)
+
+
+def test_a_failing_link_escalates_and_is_not_retried(approved):
+    def broken(dispatch):
+        raise ConnectionError
+
+    assert results(approved, broken) == ["in_doubt"]
+    assert results(approved, pytest.fail) == []
+
+
+def test_with_no_sender_nothing_is_ordered(approved):
+    assert results(approved, None) == []
+    assert recheck(approved) == 0
+
+
+def test_silence_after_an_order_escalates(approved):
+    assert results(approved, lambda _: None) == ["sent"]
+    assert results(approved, pytest.fail, clock=lambda: datetime.now(UTC) + timedelta(hours=2)) == ["unseen"]
+
+
+def test_verify_catches_an_order_or_a_policy_that_the_keeper_made_up(folder, autonomous, tmp_path):
+    policy, now = autonomous.mission.policy, datetime.now(UTC)
+    times = {"decided": now, "data_time": now}
+    claim = {"procedure": policy.procedure("safe_mode", None), "approvers": ("first", "second")}
+    proposal = Proposal(policy=policy, changes=(), before={}, after={})
+    for forge in (
+        lambda desk: Intent(incident=INCIDENT, context={}, **claim, **times),
+        lambda desk: desk.vote("override", INCIDENT, "safe_mode", reason="not an approver"),
+        lambda desk: Enacted(proposal=desk.log(proposal), endorsers=("first", "second"), decided=now),
+    ):
+        copy = shutil.copytree(folder, tmp_path / "copy")
+        with audit.open_store(copy) as store:
+            Desk(store).log(forge(Desk(store)))
+        with pytest.raises(VerificationError, match="had no authority"):
+            cli("audit", "verify", copy)
+        shutil.rmtree(copy)
+
+
+def test_a_policy_takes_effect_only_with_two_endorsements(folder, autonomous, homes, faulty, tmp_path):
+    def in_force():
+        with runs.open_run(folder) as run:
+            assert Desk(run.store).ledger.policy == run.model.mission.policy
+            return run.model.mission.policy.critical_score
+
+    assert "Nothing" in cli("respond", "propose", folder)
+    mission, file = autonomous.mission.model_dump(mode="json"), tmp_path / "mission.yaml"
+    mission["policy"]["critical_score"] = 7
+    file.write_text(yaml.safe_dump(mission))
+    assert "critical_score: 5.0 -> 7.0" in cli("respond", "propose", folder, "--mission", file)
+    with audit.read_store(folder) as store:
+        (number,) = Desk(store).ledger.proposals
+
+    sign_elsewhere(folder, homes["first"], "endorse", number)
+    assert in_force() == 5
+    sign_elsewhere(folder, homes["second"], "endorse", number)
+    assert in_force() == 7
+    satwarden.triage(faulty.telemetry[900:1100], None, faulty.commands, folder, append=True)
+    cli("audit", "verify", folder)
+    assert "identical" in cli("audit", "replay", folder)
+
+    mission["channels"]["wheel_1_temp"]["limits"] = [0, 99]
+    file.write_text(yaml.safe_dump(mission))
+    with pytest.raises(MissionError, match="outside `policy`"):
+        cli("respond", "propose", folder, "--mission", file)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("approve", "simulated-001"), "did you mean"),
+        (("override", INCIDENT, "--action", "isolate_subsystem", "--reason", "which?"), "no single procedure"),
+        (("stop", "--reason", "x" * 3000), "reason"),
+        (("endorse", 3), "no proposal 3"),
+        (("submit", __file__), "not a signed statement"),
+        (("send", "--outbox", __file__), "no such folder"),
+        (("stop", "--out", __file__), "Choose another name"),
+    ],
+)
+def test_a_mistake_is_explained(original, arguments, message):
+    with pytest.raises(InputError, match=message):
+        cli("respond", arguments[0], original, *arguments[1:])
