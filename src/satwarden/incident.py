@@ -39,6 +39,9 @@ class EvidencePath(Value):
 class Diagnosis(Value):
     causes: tuple[Cause, ...] = ()  # the likeliest first; the least likely are left out
     unknown: float = 1.0
+    concurrent: tuple[
+        Cause, ...
+    ] = ()  # further faults beside the leading cause, each with its own chance of being real
     subsystems: tuple[tuple[str, float], ...] = ()  # the posterior summed over each subsystem, the likeliest first
     conformal_set: tuple[str, ...] = ()  # components, among which the true one lies at the rate `coverage`
     coverage: float = 0.0

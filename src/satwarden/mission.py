@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 import yaml
 from pydantic import ConfigDict, Field, PositiveFloat, ValidationError, model_validator
@@ -46,6 +46,15 @@ class ChannelNotes(Value):
         return self
 
 
+class FailureMode(Value):
+    """A known way for a component to fail, and how that shows."""
+
+    name: str
+    component: str
+    sensor: str | None = None  # the channel that misreads, if it is a sensor fault
+    symptoms: dict[str, Literal["high", "low", "noisy", "flat", "off"]] = Field(min_length=1)  # beside what is expected
+
+
 class Detection(Value):
     false_alarms_per_day: PositiveFloat = 0.1  # a ceiling for the whole spacecraft
     standing_after_s: PositiveFloat = 86_400  # a shift that holds steady this long becomes a standing change
@@ -57,6 +66,7 @@ class Mission(Value):
     dependencies: tuple[Dependency, ...] = ()
     context: tuple[str, ...] = ()  # explain other channels and never alarm
     channels: dict[str, ChannelNotes] = Field(default_factory=dict)
+    failure_modes: tuple[FailureMode, ...] = ()
     detection: Detection = Detection()
     policy: Policy = Policy()
 
@@ -87,6 +97,16 @@ class Mission(Value):
             for cause in procedure.unattended:
                 if not procedure.covers(cause, self.components[cause].subsystem):
                     raise ValueError(f"policy: {procedure} cannot run unattended for {cause!r}, which is outside it")
+        return self
+
+    @model_validator(mode="after")
+    def _failure_modes_agree(self) -> Self:
+        for mode in self.failure_modes:
+            if mode.component not in self.components:
+                guess = hint(mode.component, self.components)
+                raise ValueError(f"failure mode {mode.name!r} names {mode.component!r}, which is no component{guess}")
+            if mode.sensor and mode.sensor not in self.components[mode.component].channels:
+                raise ValueError(f"failure mode {mode.name!r}: {mode.sensor!r} is no channel of {mode.component!r}")
         return self
 
     @property

@@ -93,7 +93,7 @@ class Model:
             raise ModelError(
                 f"The mission's {changed[0]} differ from those that the model learned with. Fit a new model with it."
             )
-        return replace(self, mission=mission)
+        return replace(self, mission=mission, diagnoser=self.diagnoser.with_failure_modes(mission))
 
     def to_bytes(self) -> bytes:
         return b"%s%d %s\n%s" % (_MAGIC, FORMAT, self.id.encode(), self._packed)

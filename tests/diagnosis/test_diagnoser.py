@@ -1,17 +1,137 @@
+from dataclasses import replace
+
 import numpy as np
+import pytest
 
 from satwarden import diagnosis
-from satwarden.mission import Mission
+from satwarden.diagnosis.symptoms import BINS
+from satwarden.incident import Diagnosis
+from satwarden.mission import FailureMode, Mission
 from satwarden.packing import pack, unpack
 from satwarden.trace import Trace
 
+FRICTION, SHORT = ("bearing_friction", "wheel_1"), ("short_circuit", "payload")
 
-def test_the_channel_that_moved_is_blamed():
-    residuals = np.random.default_rng(0).normal(size=(50, 3, 3))
-    residuals[:, 1] += 9
-    flat, row = residuals[..., 0], np.zeros(50)
-    trace = Trace(np.arange(50), flat, flat, flat, flat, residuals, flat, flat[:, :0], row, row, row)
-    diagnoser = unpack(pack(diagnosis.fit(Mission(), ["a", "b", "c"], [], [], 0)), diagnosis.Diagnoser)
-    symptoms = diagnoser.extend(diagnoser.open(trace[:0]), trace)
-    nowhere = np.zeros(3, bool)
-    assert diagnoser.diagnose(symptoms, diagnoser.start(), nowhere, nowhere, 0, False).causes[0].component == "b"
+
+@pytest.fixture(scope="module")
+def refit(model, fly):
+    healthy = [fly(seed=seed)[1].trace for seed in (11, 12, 13)]
+    return lambda mission, labelled=(): diagnosis.fit(mission, model.channels, healthy, labelled, seed=0)
+
+
+@pytest.mark.parametrize(
+    ("fault", "expected"),
+    [
+        (FRICTION, ("wheel_1", "component", None)),
+        (SHORT, ("payload", "component", None)),
+        (("noise", "radio_temp"), ("radio", "sensor", "radio_temp")),
+    ],
+)
+def test_the_engine_names_the_cause(fly, fault, expected):
+    changes = fly(fault)[1].changes
+    first = next(change.id for change in changes if change.raised >= fly(fault)[0].labels[0].start)
+    cause = [change for change in changes if change.id == first][-1].diagnosis.causes[0]
+    assert (cause.component, cause.kind, cause.channel) == expected
+
+
+@pytest.mark.parametrize("sample", [False, True])
+def test_the_parts_of_a_diagnosis_agree(model, fly, diagnose, sample):
+    found = diagnose(model.diagnoser, fly(FRICTION)[1].trace[:380], sample=sample)
+    probabilities = [cause.probability for cause in found.causes]
+    assert probabilities == sorted(probabilities, reverse=True)
+    assert 0.95 < sum(probabilities) + found.unknown <= 1
+    assert sum(mass for _, mass in found.subsystems) + found.unknown == pytest.approx(1, abs=2e-3)
+    assert found.aleatoric + found.epistemic == pytest.approx(found.entropy, abs=1e-5)
+    assert found.conformal_set[0] == next(iter(found.components))
+    assert found.causes[0].component in found.summary and found.paths[0].channels[0][0] in found.summary
+    assert Diagnosis.model_validate_json(found.model_dump_json()) == found
+
+
+def test_the_recorded_key_repeats_the_samples(model, fly, diagnose):
+    trace = fly(FRICTION)[1].trace[:364]
+    first, again, other = (diagnose(model.diagnoser, trace, key=key, sample=True) for key in (5, 5, 6))
+    assert first == again and first.key == 5
+    assert first.entropy != other.entropy and first.epistemic > 0
+
+
+def test_removing_the_evidence_moves_the_posterior_and_removing_other_channels_does_not(model, fly, diagnose):
+    trace = fly(FRICTION)[1].trace
+    cited = [name for path in diagnose(model.diagnoser, trace).paths for name, _ in path.channels]
+    others = [name for name in model.channels if name not in cited][: len(cited)]
+    without_cited, without_others = (diagnose(model.diagnoser, trace, elsewhere=gone) for gone in (cited, others))
+    assert without_cited.components.get("wheel_1", 0) < 0.5 < without_others.components["wheel_1"]
+
+
+def test_types_that_the_weights_never_saw_work(model, fly, diagnose, refit):
+    renamed = tuple(edge.model_copy(update={"type": f"my {edge.type}"}) for edge in model.mission.dependencies)
+    found = diagnose(refit(model.mission.model_copy(update={"dependencies": renamed})), fly(SHORT)[1].trace)
+    assert found.components["payload"] > 0.7
+
+
+def test_with_no_mission_file_each_channel_is_a_component(fly, diagnose, refit):
+    found = diagnose(refit(Mission()), fly(("noise", "radio_temp"))[1].trace)
+    assert found.causes[0].component == "radio_temp" and found.subsystems == ()
+
+
+def test_labels_name_the_fault_and_overrule_the_network(model, fly, diagnose, refit):
+    # These engineers know what the graph does not say: such symptoms come from the computer.
+    seen = [fly(FRICTION, seed=seed, size=0.2) for seed in (21, 22, 23)]
+    labelled = [(replace(f.labels[0], component="computer", fault="bad_gains"), out.trace) for f, out in seen]
+    taught = refit(model.mission, labelled)
+    cause = diagnose(taught, fly(FRICTION, size=0.2)[1].trace).causes[0]
+    assert (cause.component, cause.fault) == ("computer", "bad_gains")
+    other = diagnose(taught, fly(SHORT)[1].trace).causes[0]
+    assert (other.component, other.fault) == ("payload", None)
+
+
+def test_a_failure_mode_names_the_fault_only_if_its_symptoms_show(model, fly, diagnose):
+    modes = tuple(
+        FailureMode(name=name, component="payload", symptoms={"payload_current": how})
+        for name, how in [("short", "high"), ("open", "low")]
+    )
+    trace = fly(SHORT)[1].trace
+
+    def leading(*modes):
+        revised = model.with_mission(model.mission.model_copy(update={"failure_modes": modes}))
+        return diagnose(revised.diagnoser, trace)
+
+    assert leading(*modes).causes[0].fault == "short"
+    assert leading(modes[1]).causes[0].fault is None
+    assert leading(*modes).entropy < leading().entropy
+
+
+def test_symptoms_stay_small_and_survive_packing_and_cutting(model, fly):
+    diagnoser, trace = unpack(pack(model.diagnoser), diagnosis.Diagnoser), fly(FRICTION)[1].trace
+    whole = pieces = diagnoser.open(trace[:128])
+    whole = diagnoser.extend(whole, trace[128:])
+    for first in range(128, len(trace), 37):
+        pieces = unpack(pack(diagnoser.extend(pieces, trace[first : first + 37])), diagnosis.Symptoms)
+    assert len(pieces.sums) <= BINS and pieces.frames == whole.frames
+    np.testing.assert_allclose(pieces.sums, whole.sums, atol=0.02, rtol=1e-3)
+
+
+def test_blanks_and_wild_values_give_a_finite_answer(model, fly, diagnose):
+    trace = Trace.join([fly(FRICTION)[1].trace])
+    blank = np.random.default_rng(0).random(trace.measured.shape) < 0.2
+    blank[:, model.channels.index("computer_temp")] = True
+    for part in (trace.measured, trace.spread, trace.residuals, trace.evidence):
+        part[blank] = np.nan
+    assert diagnose(model.diagnoser, trace).causes[0].component == "wheel_1"
+    trace.measured[500:, model.channels.index("radio_temp")] = 1e30
+    assert diagnose(model.diagnoser, trace, onset=0).entropy >= 0
+    assert diagnose(model.diagnoser, trace[:1], onset=0).entropy >= 0
+
+
+@pytest.mark.parametrize(("frames", "channels"), [(12, 1), (40, 3), (300, 400)])
+def test_any_size_of_mission_fits(diagnose, frames, channels):
+    def trace(values):
+        row = np.zeros(len(values))
+        residuals = np.stack([values, values, np.diff(values, axis=0, prepend=0)], axis=-1)
+        times = np.arange(len(values)) * 10**6
+        return Trace(times, values, 0 * values, 1 + 0 * values, values, residuals, values, values[:, :0], row, row, row)
+
+    rng, names = np.random.default_rng(0), [f"c{n}" for n in range(channels)]
+    diagnoser = diagnosis.fit(Mission(), names, [trace(rng.normal(size=(frames, channels)))], [], seed=0)
+    faulty = rng.normal(size=(100, channels))
+    faulty[50:, -1] += 12
+    assert next(iter(diagnose(diagnoser, trace(faulty), onset=50).components)) == names[-1]

@@ -1,5 +1,13 @@
-"""From an incident's symptoms to its cause."""
+"""From an incident's symptoms to its cause.
 
-from satwarden.diagnosis.diagnoser import Beliefs, Diagnoser, Symptoms, fit
+    trace -> symptoms (beside a healthy reference) -> features -> network -> tuning and calibration -> explanation
+
+`pretraining` builds the shipped weights from synthetic systems; it alone needs JAX.
+"""
+
+from satwarden.diagnosis.calibration import Beliefs
+from satwarden.diagnosis.diagnoser import Diagnoser
+from satwarden.diagnosis.fitting import fit
+from satwarden.diagnosis.symptoms import Symptoms
 
 __all__ = ["Beliefs", "Diagnoser", "Symptoms", "fit"]

@@ -1,51 +1,58 @@
-"""Ranks the mission's components by the size of their residuals. The probabilities are uncalibrated."""
+"""One posterior over every component fault, every sensor fault and "unknown"."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from satwarden.diagnosis import explanation
+from satwarden.diagnosis.calibration import COVERAGE, Beliefs, entropy, softmax, strangeness
+from satwarden.diagnosis.features import Describer, Evidence
+from satwarden.diagnosis.graph import Graph
+from satwarden.diagnosis.network import Verdicts
+from satwarden.diagnosis.precedents import Precedents, failure_modes
+from satwarden.diagnosis.pretrained import Pretrained
+from satwarden.diagnosis.symptoms import Observer, Symptoms
+from satwarden.diagnosis.tuning import Tuning
 from satwarden.feedback import Verdict
-from satwarden.incident import Cause, Diagnosis, EvidencePath
+from satwarden.incident import Cause, Diagnosis
 from satwarden.mission import Mission
-from satwarden.packing import Array
-from satwarden.telemetry import Label
 from satwarden.trace import Trace
 
-UNKNOWN = 0.1
-
-
-@dataclass(frozen=True)
-class Beliefs:
-    """What one satellite has learned from its operators' verdicts."""
-
-    verdicts: int = 0
-
-
-@dataclass(frozen=True)
-class Symptoms:
-    """A summary of an incident's frames, of bounded size."""
-
-    squares: Array
-    samples: Array
+LISTED_CAUSES = 10
+_CONCURRENT_FROM = 0.7  # two components this likely to be faulty cannot be rival explanations of one fault
 
 
 @dataclass(frozen=True)
 class Diagnoser:
-    channels: tuple[str, ...]
-    owners: tuple[str, ...]
+    graph: Graph
+    observer: Observer
+    network: Pretrained
+    tuning: Tuning
+    precedents: Precedents
+    beliefs: Beliefs  # before any verdict
+
+    @cached_property
+    def describer(self) -> Describer:
+        return Describer(self.graph, self.observer.reference)
 
     def start(self) -> Beliefs:
-        return Beliefs()
+        return self.beliefs
 
     def open(self, before: Trace) -> Symptoms:
-        return Symptoms(np.zeros(len(self.channels)), np.zeros(len(self.channels)))
+        return self.observer.open(before)
 
     def extend(self, symptoms: Symptoms, frames: Trace) -> Symptoms:
-        peers = frames.residuals[..., 0].astype(float)
-        return Symptoms(symptoms.squares + np.nansum(peers**2, 0), symptoms.samples + np.isfinite(peers).sum(0))
+        return self.observer.extend(symptoms, frames)
+
+    def hear(self, beliefs: Beliefs, diagnosis: Diagnosis, verdict: Verdict) -> Beliefs:
+        return beliefs.hear(self.beliefs, self.graph, diagnosis, verdict)
+
+    def with_failure_modes(self, mission: Mission) -> Diagnoser:
+        return replace(self, precedents=replace(self.precedents, modes=failure_modes(mission, self.graph)))
 
     def diagnose(
         self,
@@ -56,34 +63,89 @@ class Diagnoser:
         key: int,
         sample: bool,
     ) -> Diagnosis:
-        power = symptoms.squares / np.maximum(symptoms.samples, 1) * ~elsewhere + implicated + 1e-9
-        share = power / power.sum()
-        mass: dict[str, float] = {}
-        for owner, part in zip(self.owners, share, strict=True):
-            mass[owner] = mass.get(owner, 0.0) + float(part) * (1 - UNKNOWN)
-        ranked = sorted(mass, key=lambda name: -mass[name])[:8]
-        own = [(self.channels[i], float(share[i])) for i in np.argsort(-share) if self.owners[i] == ranked[0]]
-        entropy = -sum(p * float(np.log(p)) for p in [*mass.values(), UNKNOWN])
-        return Diagnosis(
-            causes=tuple(Cause(component=name, kind="component", probability=mass[name]) for name in ranked),
-            unknown=UNKNOWN,
-            entropy=entropy,
-            aleatoric=entropy,
-            paths=(EvidencePath(components=(ranked[0],), channels=tuple(own[:4])),),
-            summary=f"{ranked[0]} has the largest residuals, led by {own[0][0]}. The probabilities are uncalibrated.",
+        """Channels that only another incident holds are that incident's to explain."""
+        graph, layout = self.graph, self.describer.layout
+        evidence = self.describer.describe([symptoms.while_shown(implicated)], (implicated | ~elsewhere)[None])
+        suspects, silenced = explanation.without_each(graph, evidence)
+        passes = self.network.once(layout, silenced)
+        logits = self.logits(passes, silenced, beliefs)
+        verdicts = self.network.sample(layout, evidence, key) if sample else passes
+        drawn = slice(None) if sample else slice(1)
+        known = softmax(self.logits(verdicts, evidence, beliefs) if sample else logits[:, drawn])
+        log_odds = verdicts.unknown[drawn] + beliefs.priors(graph)[-1]
+        posteriors = np.concatenate([known * _sigmoid(-log_odds), _sigmoid(log_odds)[None]])
+
+        posterior = posteriors.mean(1)
+        total = float(entropy(posterior))
+        doubt = total - entropy(posteriors).mean() if sample else passes.doubt[0]
+        epistemic = float(np.clip(doubt, 0, total))
+        ranked = np.argsort(-posterior[:-1], kind="stable")[:LISTED_CAUSES]
+        ranked = ranked[: max(np.count_nonzero(posterior[ranked] >= 1e-4), 1)]
+        mass = np.bincount(graph.blamed, known.mean(1))
+        conformal = np.argsort(-mass, kind="stable")[: max(np.count_nonzero(mass >= beliefs.conformal_floor), 1)]
+        leader = int(ranked[0])
+        diagnosis = Diagnosis(
+            causes=self._causes(evidence, ranked.tolist(), posterior[ranked]),
+            unknown=_stated(posterior[-1]),
+            concurrent=self._concurrent(evidence, _sigmoid(verdicts.faulty[:, drawn]).mean(1), posterior, leader),
+            subsystems=self._subsystems(mass * (1 - posterior[-1])),
+            conformal_set=tuple(graph.components[n] for n in conformal),
+            coverage=COVERAGE,
+            entropy=_stated(total),
+            aleatoric=_stated(total - epistemic),
+            epistemic=_stated(epistemic),
+            unfamiliar=bool(strangeness(log_odds.mean(), np.array(epistemic)) > self.network.strangeness_limit),
+            paths=explanation.paths(graph, leader, explanation.parts(suspects, logits, leader, evidence)),
+            calibrated=True,
+            temperature=beliefs.temperature,
+            sampled=sample,
+            key=key if sample else 0,
+        )
+        return diagnosis.model_copy(update={"summary": explanation.summary(graph, diagnosis, evidence)})
+
+    def logits(self, verdicts: Verdicts, evidence: Evidence, beliefs: Beliefs) -> np.ndarray:
+        """Of the known hypotheses, with this mission's tuning and this satellite's priors and temperature."""
+        tuned = self.tuning.logits(verdicts, self.precedents.resemblance(evidence), len(self.graph.components))
+        return (tuned + beliefs.priors(self.graph)[:-1, None]) / beliefs.temperature
+
+    def _causes(self, evidence: Evidence, hypotheses: list[int], probabilities: np.ndarray) -> tuple[Cause, ...]:
+        graph, count = self.graph, len(self.graph.components)
+        return tuple(
+            Cause(
+                component=graph.components[graph.blamed[hypothesis]],
+                kind="component" if hypothesis < count else "sensor",
+                fault=fault,
+                channel=None if hypothesis < count else graph.channels[hypothesis - count],
+                probability=_stated(probability),
+            )
+            for hypothesis, probability, fault in zip(
+                hypotheses, probabilities, self.precedents.name(evidence, hypotheses), strict=True
+            )
         )
 
-    def hear(self, beliefs: Beliefs, diagnosis: Diagnosis, verdict: Verdict) -> Beliefs:
-        return Beliefs(beliefs.verdicts + 1)
+    def _concurrent(
+        self, evidence: Evidence, faulty: np.ndarray, posterior: np.ndarray, leader: int
+    ) -> tuple[Cause, ...]:
+        blamed = self.graph.blamed
+        # Where components stand alone, nothing tells a second fault from the first one's effects.
+        if faulty[blamed[leader]] < _CONCURRENT_FROM or not self.graph.dependencies:
+            return ()
+        others = [n for n in np.argsort(-faulty)[:3] if faulty[n] >= _CONCURRENT_FROM and n != blamed[leader]]
+        return self._causes(evidence, [int(np.argmax(posterior[:-1] * (blamed == n))) for n in others], faulty[others])
+
+    def _subsystems(self, mass: np.ndarray) -> tuple[tuple[str, float], ...]:
+        sums: dict[str, float] = {}
+        for subsystem, probability in zip(self.graph.subsystems, mass.tolist(), strict=True):
+            if subsystem:
+                sums[subsystem] = sums.get(subsystem, 0.0) + probability
+        ranked = sorted(sums.items(), key=lambda item: -item[1])
+        return tuple((name, _stated(probability)) for name, probability in ranked if probability >= 1e-4)
 
 
-def fit(
-    mission: Mission,
-    channels: Sequence[str],
-    healthy: Sequence[Trace],
-    labelled: Sequence[tuple[Label, Trace]],
-    seed: int,
-    retrace: Callable[..., Trace] | None = None,
-) -> Diagnoser:
-    owners = mission.covering(channels).owners
-    return Diagnoser(tuple(channels), tuple(owners[channel] for channel in channels))
+def _sigmoid(log_odds: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(log_odds.astype(float) / 2)
+
+
+def _stated(value: float) -> float:
+    """Rounded down, so that probabilities never add up to more than 1."""
+    return math.floor(max(value - 1e-9, 0) * 1e6) / 1e6

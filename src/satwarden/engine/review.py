@@ -21,11 +21,7 @@ IMPLICATED = 0.6  # evidence at which a channel is listed though it is not in al
 def review(tracker: Tracker, case: Case, row: int, cleared: bool = False) -> None:
     """Publishes a new view if it would tell an operator something new."""
     frame = tracker.block.first + row
-    # Frames after the fault has gone quiet would only thin out its symptoms.
-    if frame - case.strong_frame < 64 and not cleared:
-        summarise(tracker, case, frame)
-    else:
-        case.summarised_frame = frame + 1
+    summarise(tracker, case, frame)
     if case.view is None:
         tracker.watch.incidents += 1
     draft = _describe(tracker, case, row, cleared)

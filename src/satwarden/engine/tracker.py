@@ -25,7 +25,7 @@ QUIET = (32, 640)  # least and most frames below that before it clears
 QUIET_PER_FRAME = 2  # a long fault may show only in sunlight or in one mode, so it needs a longer silence to end
 REVIEW_EVERY = 64
 LOOKBACK = 192  # frames in which an onset is sought
-BEFORE = 64  # frames before the onset that diagnosis sees at least
+BEFORE = 128  # frames before the onset that diagnosis sees at least
 CLOSED_KEPT = 64
 
 

@@ -69,7 +69,7 @@ def fit(
     return Model(
         known,
         detector,
-        diagnosis.fit(known, channels, healthy, labelled, seed),
+        diagnosis.fit(known, channels, healthy, labelled, seed, archive.units),
         unjudged=_unjudged(sample, schema),
         low=np.nanmin(reading.measured, 0),
         high=np.nanmax(reading.measured, 0),

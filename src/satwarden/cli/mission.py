@@ -1,0 +1,80 @@
+"""`satwarden mission draft` and `satwarden mission check`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from satwarden.cli import reading, terminal
+from satwarden.errors import InputError, MissionError
+
+if TYPE_CHECKING:
+    from satwarden.ingest import ReadOptions
+    from satwarden.telemetry import Telemetry
+
+app = typer.Typer(help="Draft a mission file from telemetry, or check one.", no_args_is_help=True)
+
+_CELLS, _ROWS = 2_000_000, (2_000, 20_000)  # how much of the telemetry is searched for couplings
+
+
+@app.command()
+def draft(
+    telemetry: reading.Sources,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The mission file to write. It must not exist.")],
+    name: Annotated[str, typer.Option(help="The satellite's name.")] = "satellite",
+    xtce: reading.Xtce = None,
+    zone: reading.Zone = None,
+    epoch: reading.Epoch = None,
+    time_column: reading.TimeColumn = None,
+    time_format: reading.TimeFormat = None,
+    decimal: reading.Decimal = None,
+) -> None:
+    """Guess components from channel names, and dependencies from couplings in healthy telemetry."""
+    from satwarden.diagnosis import drafting
+
+    options = reading.read_options(xtce, zone, epoch, time_column, time_format, decimal)
+    mission = drafting.draft(_beginning(telemetry, options), name)
+    text = drafting.as_yaml(mission)
+    try:
+        with out.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise MissionError(f"{out}: {error.strerror}. Give --out a new file in a folder that exists.") from error
+    terminal.say(f"Wrote {out}: {len(mission.components)} components and {len(mission.dependencies)} dependencies.")
+    terminal.say("It is a guess. Correct it, then run: satwarden mission check")
+
+
+@app.command()
+def check(
+    mission: Annotated[Path, typer.Argument(metavar="FILE", help="The mission file.")],
+    telemetry: Annotated[
+        list[Path] | None, typer.Argument(metavar="[TELEMETRY...]", help="Healthy telemetry to compare it with.")
+    ] = None,
+    xtce: reading.Xtce = None,
+    zone: reading.Zone = None,
+    epoch: reading.Epoch = None,
+    time_column: reading.TimeColumn = None,
+    time_format: reading.TimeFormat = None,
+    decimal: reading.Decimal = None,
+) -> None:
+    """Find mistakes in a mission file, and couplings in the telemetry that it lacks."""
+    from satwarden.diagnosis import drafting
+    from satwarden.mission import read_mission
+
+    known = read_mission(mission)
+    options = reading.read_options(xtce, zone, epoch, time_column, time_format, decimal)
+    remarks = drafting.remarks(known, _beginning(telemetry, options) if telemetry else None)
+    terminal.say(f"{mission} is valid: {len(known.components)} components and {len(known.dependencies)} dependencies.")
+    for remark in remarks:
+        terminal.say(f"- {remark}")
+
+
+def _beginning(sources: list[Path], options: ReadOptions) -> Telemetry:
+    from satwarden.ingest import open_telemetry
+
+    archive = open_telemetry(sources, options)
+    for chunk in archive.chunks(min(max(_CELLS // len(archive.channels), _ROWS[0]), _ROWS[1])):
+        return chunk
+    raise InputError(f"{archive.name} holds no samples. Give telemetry with at least one row.")

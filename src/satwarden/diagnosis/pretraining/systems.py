@@ -1,0 +1,143 @@
+"""The three families of synthetic systems, and the imperfect mission file that an engineer might write for one."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from satwarden.diagnosis.graph import KNOWN_TYPES
+from satwarden.diagnosis.pretraining.plant import ONE, Plant, Term
+from satwarden.diagnosis.pretraining.pointing import add_pointing
+from satwarden.diagnosis.pretraining.vehicle import Vehicle
+from satwarden.mission import ChannelNotes, Component, Dependency, Mission
+
+
+def build_vehicle(plant: Plant) -> None:
+    vehicle = Vehicle(plant)
+    if plant.chance(0.8):
+        add_pointing(vehicle)
+    units = [vehicle.unit(activity) for activity in range(len(vehicle.activities))]
+    if len(units) > 1 and plant.chance(0.9):
+        vehicle.recorder(units[1 : 2 + plant.chance(0.5)], units[0])
+    if plant.chance(0.2):
+        vehicle.recorder(units[-1:], None)
+    for _ in range(plant.rng.choice(3, p=[0.5, 0.35, 0.15])):
+        vehicle.unit(None)
+    for node in list(vehicle.nodes):
+        if plant.chance(0.35):
+            vehicle.heater(node)
+    vehicle.power()
+
+
+def build_switchboard(plant: Plant) -> None:
+    """Sources that feed loads through trees of breakers, relays and converters."""
+    switching = plant.chance(0.5)
+    for _ in range(1 + plant.chance(0.4)):
+        name, current = plant.component("source"), plant.sum()
+        sag = Term(-plant.between(0.003, 0.02), plant.lag(1, current))
+        voltage = plant.sum(emf := Term(1), sag, Term(plant.between(1e-4, 3e-3), plant.wander(300)))
+        plant.measure(name, voltage, "V", 0.95)
+        for _ in range(plant.rng.integers(3)):
+            plant.measure(name, plant.sum(Term(1, plant.lag(200, current)), Term(0.3, plant.wander(200))), "degC")
+        plant.may_fail(name, "resistance", sag, factor=10)
+        plant.may_fail(name, "weak output", emf, factor=0.7, weight=0.5)
+        _branch(plant, name, voltage, current, int(plant.rng.integers(3, 7)), switching, len(plant.components) + 12)
+
+
+def _branch(plant: Plant, parent: str, supply: int, drawn: int, depth: int, switching: bool, room: int) -> None:
+    kind = "load" if depth == 0 else "relay" if depth == 1 else plant.rng.choice(["relay", "breaker", "converter"])
+    name = plant.component(kind)
+    plant.depend(parent, name, "electrical")
+    if kind == "load":
+        running = plant.sum(work := Term(plant.between(0.2, 2), supply))
+        plant.feed(drawn, 1, running)
+        for _ in range(plant.rng.integers(1, 4)):
+            lagged = plant.lag(plant.between(1, 60), running)
+            plant.measure(
+                name, plant.sum(Term(1, lagged), Term(0.005, plant.wander(50))), plant.rng.choice(["degC", "1"])
+            )
+        plant.may_fail(name, "dead unit", work, graded=False, weight=0.5)
+        plant.may_fail(name, "overdraw", work, factor=2, weight=0.4)
+        return
+    command = ONE
+    if depth == 1 and switching and plant.chance(0.6):
+        command = plant.sum(Term(1e3, plant.lag(20, plant.wander(150))), Term(300), low=0, high=1)
+        plant.measure(None, command, "", 0.7)
+    closed = plant.sum(contact := Term(0.0 if depth == 1 and plant.chance(0.25) else 1.0, command))
+    regulation = plant.sum(Term(3, supply), low=0, high=1) if kind == "converter" else supply
+    voltage, current = plant.sum(Term(1, closed, regulation)), plant.sum()
+    plant.feed(drawn, 1, current)
+    if kind == "converter":
+        plant.feed(drawn, 0.1, voltage)
+        plant.measure(name, plant.sum(Term(1, voltage)), "Hz", 0.5)
+    else:
+        plant.measure(name, closed, "", 0.9)
+    plant.measure(name, voltage, "V", 0.9 if kind == "converter" else 0.4 * (depth > 1))
+    plant.measure(name, current, "A", 0.35 * (depth > 1))
+    if contact.coefficient:
+        plant.may_fail(name, "stuck off", contact, graded=False)
+    else:
+        plant.may_fail(name, "stuck on", added=[(contact, 1)], graded=False, weight=0.3)
+    for n in range(1 if depth == 1 else plant.rng.choice([1, 2, 4], p=[0.5, 0.3, 0.2])):
+        if n == 0 or len(plant.components) < room:
+            _branch(plant, name, voltage, current, depth - 1 if n == 0 else min(depth - 1, 1), switching, room)
+
+
+def build_network(plant: Plant) -> None:
+    """Lags, products and saturations joined at random, so that nothing learned depends on the other two families."""
+    rng = plant.rng
+    drivers = [
+        plant.sum(Term(50, plant.lag(10, plant.wander(plant.between(40, 400)))), low=-1, high=1) for _ in range(3)
+    ]
+    for driver in drivers:
+        plant.measure(None, driver, "1", 0.5)
+    shaking = plant.wander(3)
+    names = [plant.component("part") for _ in range(rng.choice([1, 2, 3, 5, 8, 10, 12, 15, 18]))]
+    totals = [plant.sum(low=-plant.between(1.5, 9), high=plant.between(1.5, 9)) for _ in names]
+    states = [plant.lag(plant.between(1, 80), total) for total in totals]
+    for n, (name, total, state) in enumerate(zip(names, totals, states, strict=True)):
+        own = plant.between(0.3, 1) if n == 0 or plant.chance(0.25) else plant.between(0.01, 0.2)
+        plant.feed(total, own, plant.wander(plant.between(10, 300)))
+        inputs = [plant.feed(total, plant.sign(), drivers[rng.integers(3)])] if plant.chance(0.4) else []
+        parents = {int(rng.integers(n)) for _ in range(rng.integers(1, 4))} if n else set()
+        for parent in parents:
+            gate = drivers[rng.integers(3)] if plant.chance(0.12) else ONE
+            inputs.append(
+                plant.feed(total, plant.sign() * plant.between(0.5, 1.5) / len(parents), states[parent], gate)
+            )
+            plant.depend(names[parent], name, rng.choice(KNOWN_TYPES))
+            if plant.chance(0.15):
+                plant.feed(totals[parent], -0.4 * np.sign(inputs[-1].coefficient), state)
+                plant.depend(name, names[parent], "control")
+        for _ in range(rng.choice(5, p=[0.05, 0.4, 0.3, 0.15, 0.1]) or n == 0):
+            seen = state if plant.chance(0.6) else plant.lag(plant.between(2, 60), state)
+            bent = Term(rng.normal(0, 0.3) * plant.chance(0.3), seen, seen)
+            plant.measure(name, plant.sum(Term(plant.sign(), seen), bent, Term(rng.normal(0, 3))), "1")
+        plant.may_fail(name, "offset", added=[(plant.feed(total, 0), 3 * plant.sign())])
+        plant.may_fail(name, "vibration", added=[(plant.feed(total, 0, shaking), 4)], weight=0.2)
+        if inputs:
+            plant.may_fail(name, "weak output", *inputs)
+
+
+def mission_file(plant: Plant, channels: list[str]) -> Mission:
+    """With dependencies missed, invented, renamed or absent, and units often left out."""
+    rng, instruments = plant.rng, [instrument for instrument in plant.instruments if instrument.component]
+    fitted = list(zip(channels, instruments, strict=True))
+    units = {name: ChannelNotes(unit=instrument.unit) for name, instrument in fitted} if plant.chance(0.75) else {}
+    if plant.chance(0.05):
+        return Mission(channels=units)
+    components = {
+        component: Component(channels=tuple(name for name, instrument in fitted if instrument.component == component))
+        for component in plant.components
+    }
+    sloppiness = rng.choice([0, 0.05, 0.15, 1], p=[0.55, 0.3, 0.11, 0.04])
+    edges = [edge for edge in plant.dependencies if not plant.chance(sloppiness)]
+    for _ in range(rng.binomial(len(edges), sloppiness / 2)):
+        edges.append((*rng.choice(plant.components, 2), rng.choice(KNOWN_TYPES)))
+    unnamed = rng.choice([0, 0.3, 1], p=[0.65, 0.15, 0.2])
+    renamed = {kind: f"own {kind}" for kind in KNOWN_TYPES if plant.chance(unnamed)}
+    if plant.chance(0.06):
+        renamed = {kind: "generic" for _, _, kind in edges}
+    dependencies = [{"from": source, "to": target, "type": renamed.get(kind, kind)} for source, target, kind in edges]
+    return Mission(
+        components=components, dependencies=tuple(map(Dependency.model_validate, dependencies)), channels=units
+    )
