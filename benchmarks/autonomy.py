@@ -20,7 +20,7 @@ import numpy as np
 from scipy.stats import beta
 
 import satwarden
-from satwarden import engine, simulator
+from satwarden import audit, engine, simulator
 from satwarden.autonomy import recheck, rehearsal
 from satwarden.autonomy.authority import advice
 from satwarden.incident import Incident
@@ -150,7 +150,8 @@ def loop(model, options):
         spacecraft.inject(fault)
         with tempfile.TemporaryDirectory() as folder:
             logged = rehearsal.rehearse(Path(folder, "run"), model, spacecraft, fault.start_s / 3600 + 5)
-            results["further orders"] += max(recheck(Path(folder, "run")) - 1, 0)
+            with audit.read_store(Path(folder, "run")) as store:
+                results["further orders"] += max(recheck(store) - 1, 0)
         flown.append(Trial(fault, []))
         firsts.append(next(((each.decided, each.procedure) for each in logged if each.kind == "intent"), None))
         results.update(each.result for each in logged if each.kind == "outcome")

@@ -46,7 +46,7 @@ def test_the_follow_up_agrees_with_what_an_order_changed(
             desk.enter(desk.vote("override", run.incidents[-1].id, *procedure, reason="a drill"))
         assert results(fly(run, spacecraft, hours=1.3)) == ["sent", result]
         run.commit()
-    assert recheck(tmp_path / "run") == 1
+        assert recheck(run.store) == 1
 
     left_alone.advance(spacecraft.elapsed_s - left_alone.elapsed_s)
     after, otherwise = (each.advance(1800)[0].telemetry.frame[symptom].median() for each in (spacecraft, left_alone))

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 import satwarden
 from satwarden import audit, runs
-from satwarden.autonomy import Desk, recheck
+from satwarden.autonomy import Desk
 from satwarden.autonomy.acting import respond
 from satwarden.autonomy.records import Enacted, Intent, Proposal
 from satwarden.cli import app
@@ -78,6 +78,7 @@ def test_two_people_order_safe_mode_from_their_own_accounts(folder, homes, tmp_p
     cli("respond", "send", folder, "--outbox", outbox)
     assert [json.loads(file.read_text())["commands"] for file in outbox.iterdir()] == [["ENTER_SAFE_MODE"]]
 
+    assert "approved by first and second" in (folder / "report.html").read_text()
     assert "signatures: 1." in cli("audit", "verify", folder)
     assert "identical" in cli("audit", "replay", folder)
     cli("audit", "packet", folder, INCIDENT, "--out", tmp_path / "packet")
@@ -117,7 +118,7 @@ def test_a_failing_link_escalates_and_is_not_retried(approved):
 
 def test_with_no_sender_nothing_is_ordered(approved):
     assert results(approved, None) == []
-    assert recheck(approved) == 0
+    assert "Order" not in cli("respond", "status", approved)
 
 
 def test_silence_after_an_order_escalates(approved):

@@ -11,7 +11,9 @@ from satwarden.autonomy.learning import is_drawn
 from satwarden.autonomy.ledger import Ledger, Order
 from satwarden.autonomy.records import Held, Intent, Outcome, Sampled
 from satwarden.autonomy.senders import Dispatch, Sender
+from satwarden.autonomy.status import describe
 from satwarden.response.followup import JUDGED_SHARE, failings
+from satwarden.runs.records import Remark
 from satwarden.telemetry import microseconds, moment
 from satwarden.trace import Trace
 
@@ -22,8 +24,12 @@ def respond(run: runs.Run, sender: Sender | None = None, desk: Desk | None = Non
     run.commit(publish=False)  # the input and the decisions come before any intent, with the state that they led to
     logged: list[Record] = []
     for record in _round(run, desk, sender):
+        if isinstance(record, Intent | Outcome):
+            run.append(Remark(text=describe(record)))
         desk.log(record)  # the round goes on only after this, so an intent is durable before its commands leave
         logged.append(record)
+    if any(isinstance(record, Outcome) for record in logged):
+        run.commit()  # the report shows each order and what came of it
     return logged
 
 

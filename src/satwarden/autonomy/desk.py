@@ -39,9 +39,8 @@ class Desk:
     @property
     def ledger(self) -> Ledger:
         if self._read < self.store.log.frontier.size:
-            for entry in self.store.entries(*KINDS):
-                if entry.position >= self._read:
-                    self._ledger.note(entry.position, entry.record)
+            for entry in self.store.entries(*KINDS, start=self._read):
+                self._ledger.note(entry.position, entry.record)
             self._read = self.store.log.frontier.size
         return self._ledger
 

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from satwarden import packing
 from satwarden.audit import Record, Store, disk
 from satwarden.autonomy import records
 from satwarden.autonomy.records import Endorsement, Intent, Outcome, Proposal, Statement, Switch, Vote
@@ -141,5 +140,7 @@ class Ledger:
 
 def policy_of(store: Store, adopted: ModelAdopted) -> Policy:
     """Read from the model's description alone, which needs no JAX."""
+    from satwarden import packing  # it imports NumPy, which `audit verify` on a run with no orders never needs
+
     _heading, _, packed = store.read(adopted.file).partition(b"\n")
     return Policy.model_validate(packing.describe(packed)["mission"]["policy"])

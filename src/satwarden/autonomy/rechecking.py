@@ -1,9 +1,6 @@
 """Asks again, from the log alone, whether each order and each change of policy had the authority that it claims."""
 
-from os import PathLike
-from pathlib import Path
-
-from satwarden.audit import Record, Store, read_signed
+from satwarden.audit import Excerpt, Record, Store
 from satwarden.autonomy.authority import ENDORSEMENTS_NEEDED, Authority
 from satwarden.autonomy.ledger import KINDS, Ledger, policy_of
 from satwarden.autonomy.records import Enacted, Endorsement, Intent, Outcome, Switch, Vote
@@ -11,20 +8,19 @@ from satwarden.errors import VerificationError
 from satwarden.runs.records import ModelAdopted
 
 
-def recheck(folder: str | PathLike[str]) -> int:
+def recheck(store: Store | Excerpt) -> int:
     """Returns the number of orders checked. A review packet has too little of the log for this, and gives 0.
 
     The run's own signature shows who kept the log. This shows that the keeper had the approvers' signatures.
     """
-    with read_signed(Path(folder)) as store:
-        if not isinstance(store, Store) or not any(store.entries(Vote, Switch, Intent, Enacted)):
-            return 0
-        ledger = Ledger.blank(store)
-        for entry in store.entries(*KINDS):
-            if flaw := _flaw(store, ledger, entry.record):
-                raise VerificationError(f"{store.log.path}: record {entry.position} had no authority: {flaw}.")
-            ledger.note(entry.position, entry.record)
-        return len(ledger.orders)
+    if not isinstance(store, Store) or not any(store.entries(Vote, Switch, Intent, Enacted)):
+        return 0
+    ledger = Ledger.blank(store)
+    for entry in store.entries(*KINDS):
+        if flaw := _flaw(store, ledger, entry.record):
+            raise VerificationError(f"{store.log.path}: record {entry.position} had no authority: {flaw}.")
+        ledger.note(entry.position, entry.record)
+    return len(ledger.orders)
 
 
 def _flaw(store: Store, ledger: Ledger, record: Record) -> str | None:

@@ -36,8 +36,9 @@ def verify(
     """Check that every record and file is as a trusted key signed it."""
     from satwarden import audit, autonomy
 
-    found = audit.verify(run, key, since)
-    orders = autonomy.recheck(run)
+    with audit.read_signed(run) as signed:
+        found = audit.check(signed, key, since)
+        orders = autonomy.recheck(signed)
     checkpoint = found.checkpoint
     terminal.say(
         f"Verified {found.records:,} records and {found.files:,} files, "
@@ -59,10 +60,11 @@ def verify(
 def replay(run: RunOrPacket) -> None:
     """Compute every decision again from the stored input, and compare it with the log."""
     with terminal.progress() as progress:
-        from satwarden import autonomy, runs
+        from satwarden import audit, autonomy, runs
 
         found = runs.replay(run, progress)
-        autonomy.recheck(run)
+        with audit.read_signed(run) as signed:
+            autonomy.recheck(signed)
     within = f"the same decisions, with probabilities within {found.probability_gap:.1g}"
     terminal.say(
         f"Replayed {found.frames:,} frames and {found.decisions:,} decisions: "
