@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -15,9 +16,10 @@ WINDOW_CELLS = 8_000_000
 
 def merged(pieces: Sequence[Piece], is_text: Mapping[str, bool], notes: Notes, name: str) -> Iterator[pl.DataFrame]:
     for window in windows(pieces, rows=max(256, WINDOW_CELLS // len(is_text))):
-        (piece, frame), *others = window
-        if not others and not piece.repeats and frame.columns[1:] == list(is_text):
-            yield frame
+        frames = sorted((frame for _, frame in window), key=lambda frame: frame[0, 0])
+        apart = all(one[-1, 0] < later[0, 0] for one, later in pairwise(frames))
+        if apart and all(not piece.repeats and frame.columns[1:] == list(is_text) for piece, frame in window):
+            yield pl.concat(frames)
         else:
             yield _joined([frame for _, frame in window], is_text, notes, name)
 

@@ -13,6 +13,7 @@ _DIGITS = {
     ".": re.compile(r"(\d+|[1-9]\d{0,2}([, ']\d{3})+)(\.\d*)?|\.\d+"),
     ",": re.compile(r"(\d+|[1-9]\d{0,2}([. ']\d{3})+)(,\d*)?|,\d+"),
 }
+_PLAIN_DECIMAL = re.compile(r"-?\d+\.(\d\d?|\d{4,})", re.ASCII)  # three decimals might be thousands
 _TRUTH = {"true": 1.0, "false": 0.0}
 
 
@@ -30,6 +31,8 @@ class Quantity(NamedTuple):
 
 
 def quantity(cell: str) -> Quantity | None:
+    if _PLAIN_DECIMAL.fullmatch(cell):
+        return Quantity({".": float(cell)})
     text = plain(cell).replace("\N{MINUS SIGN}", "-")
     if text.lower() in _TRUTH:
         return Quantity(dict.fromkeys(_DIGITS, _TRUTH[text.lower()]))

@@ -99,6 +99,9 @@ def windows(pieces: Iterable[Piece], rows: int) -> Iterator[list[tuple[Piece, pl
     open_: list[_Cursor] = []
     while waiting or open_:
         open_ = open_ or [_Cursor(waiting.popleft())]
+        spare_rows = rows - sum(len(cursor.times) for cursor in open_)
+        while waiting and (spare_rows := spare_rows - waiting[0].rows) >= 0:  # small pieces share a window
+            open_.append(_Cursor(waiting.popleft()))
         until_us = min(max(cursor.piece.last_us for cursor in open_), *(cursor.reach_us(rows) for cursor in open_))
         while waiting and waiting[0].first_us <= until_us:
             open_.append(_Cursor(waiting.popleft()))

@@ -26,6 +26,7 @@ _CLOCK = re.compile(
     r"(?P<half> ?[AaPp][Mm])?)?"
     r"(?P<zone> ?(?:[Zz]|UTC|GMT)| ?(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?)?"
 )
+_DECIMAL = re.compile(r"-?\d{1,7}\.\d+")
 _TIME_OF_DAY = r"^(\d+):([0-5]\d)(?::([0-6]\d(?:[.,]\d+)?))?$"
 _YEAR_1900_US = -2_208_988_800 * 10**6
 _MOST_SHAPES = 500
@@ -63,7 +64,7 @@ def _date(stamp: str, day_first: DayFirst) -> tuple[str, int] | None:
 
 
 def is_stamp(cell: str) -> bool:
-    return len(cell) >= 6 and pattern_of(cell.strip()) is not None
+    return len(cell) >= 6 and not _DECIMAL.fullmatch(cell) and pattern_of(cell.strip()) is not None
 
 
 def is_time_of_day(cell: str) -> bool:

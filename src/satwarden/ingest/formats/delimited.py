@@ -54,6 +54,9 @@ def _separator(lines: list[str]) -> str:
         rows = [row[:12] for line in sample if len(row := next(csv.reader([line], delimiter=separator), [])) > 1]
         return sum(grid.is_value(cell) for row in rows for cell in row), len(rows)
 
+    present = [separator for separator in _SEPARATORS if any(separator in line for line in sample)]
+    if len(present) == 1 and present != [" "]:
+        return present[0]
     merits = {separator: merit(separator) for separator in _SEPARATORS[:-1]}
     best = max(merits, key=merits.__getitem__)
     return best if merits[best][0] or merits[best][1] or not merit(" ")[0] > len(sample) else " "
