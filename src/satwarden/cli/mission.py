@@ -20,21 +20,16 @@ _CELLS, _ROWS = 2_000_000, (2_000, 20_000)  # how much of the telemetry is searc
 
 
 @app.command()
+@reading.with_options
 def draft(
     telemetry: reading.Sources,
+    options: reading.Options,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The mission file to write. It must not exist.")],
     name: Annotated[str, typer.Option(help="The satellite's name.")] = "satellite",
-    xtce: reading.Xtce = None,
-    zone: reading.Zone = None,
-    epoch: reading.Epoch = None,
-    time_column: reading.TimeColumn = None,
-    time_format: reading.TimeFormat = None,
-    decimal: reading.Decimal = None,
 ) -> None:
     """Guess components from channel names, and dependencies from couplings in healthy telemetry."""
     from satwarden.diagnosis import drafting
 
-    options = reading.read_options(xtce, zone, epoch, time_column, time_format, decimal)
     mission = drafting.draft(_beginning(telemetry, options), name)
     text = drafting.as_yaml(mission)
     try:
@@ -47,24 +42,19 @@ def draft(
 
 
 @app.command()
+@reading.with_options
 def check(
     mission: Annotated[Path, typer.Argument(metavar="FILE", help="The mission file.")],
+    options: reading.Options,
     telemetry: Annotated[
         list[Path] | None, typer.Argument(metavar="[TELEMETRY...]", help="Healthy telemetry to compare it with.")
     ] = None,
-    xtce: reading.Xtce = None,
-    zone: reading.Zone = None,
-    epoch: reading.Epoch = None,
-    time_column: reading.TimeColumn = None,
-    time_format: reading.TimeFormat = None,
-    decimal: reading.Decimal = None,
 ) -> None:
     """Find mistakes in a mission file, and couplings in the telemetry that it lacks."""
     from satwarden.diagnosis import drafting
     from satwarden.mission import read_mission
 
     known = read_mission(mission)
-    options = reading.read_options(xtce, zone, epoch, time_column, time_format, decimal)
     remarks = drafting.remarks(known, _beginning(telemetry, options) if telemetry else None)
     terminal.say(f"{mission} is valid: {len(known.components)} components and {len(known.dependencies)} dependencies.")
     for remark in remarks:
