@@ -71,6 +71,6 @@ def test_limit_checks_alarm_alike_in_any_chunks(cuts):
         check.add(rows, values[rows])
     assert [(alarm.raised_us, alarm.cleared_us, list(alarm.components)) for alarm in check.alarms] == [
         (10, 70, ["radio", "bus"]),
-        (71, 101, ["bus"]),
-        (290, None, ["radio"]),
+        (71, 101, ["bus", "radio"]),
+        (290, None, ["radio", "bus"]),
     ]

@@ -86,7 +86,7 @@ def reliability(causes: CauseScores) -> charts.Figure:
             "text": [f"{each.right} of {each.diagnoses} right" for each in causes.reliability],
             "mode": "markers",
             "marker": {"color": charts.ACCENT, "size": 10},
-            "error_y": intervals | {"color": charts.ACCENT, "thickness": 1},
+            "error_y": intervals | {"type": "data", "visible": True, "color": charts.ACCENT, "thickness": 1},
             "hoverinfo": "x+text",
         },
     ]

@@ -225,7 +225,7 @@ def plotted(incident: Incident) -> list[str]:
 def _lead_in_us(incident: Incident, time_us: np.ndarray) -> int:
     """Where an incident's plots begin: far enough back to show what normal looked like."""
     onset_us, raised_us = microseconds(incident.onset), microseconds(incident.raised)
-    earlier_us = time_us[time_us < onset_us][-_LEAD_FRAMES:]
+    earlier_us = time_us[: np.searchsorted(time_us, onset_us)][-_LEAD_FRAMES:]
     return int(earlier_us.min(initial=onset_us - (raised_us - onset_us) // 2)) - 1
 
 

@@ -104,10 +104,10 @@ def cause_history(views: Sequence[Incident]) -> Figure:
 
 def _dots(series: Series, name: str, colour: str) -> list[Line]:
     """Marks the ends of each stretch between gaps, since a short one may be narrower than a pixel."""
-    present = np.r_[False, ~np.isnan(series.measured), False]
-    ends = present[1:-1] & ~(present[:-2] & present[2:])
-    if present[1:-1].all() and len(ends) > 1:
+    if not (gaps := np.isnan(series.measured)).any() and len(gaps) > 1:
         return []
+    beside = np.pad(gaps, 1, constant_values=True)
+    ends = ~gaps & (beside[:-2] | beside[2:])
     marker = {"color": colour, "size": 4}
     return [
         {
@@ -160,7 +160,7 @@ def _state_ticks(series: Series, states: Sequence[str]) -> dict[str, list]:
 
 def _limit_levels(series: Series, scale: Scale) -> tuple[list[tuple[float, str]], list[str]]:
     """The limits to draw, and words for those so far off that drawing them would flatten the plot."""
-    values = np.r_[series.measured, series.expected]
+    values = np.concatenate([series.measured, series.expected])
     low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
     near, far = [], []
     for side, limit in zip(("lower", "upper"), scale.limits, strict=True):

@@ -28,7 +28,7 @@ def _width_log2(time_us: np.ndarray, buckets: int, at_least: int) -> int:
 
 def _bucket_starts(time_us: np.ndarray, width_log2: int) -> np.ndarray:
     bucket = time_us >> width_log2
-    return np.flatnonzero(np.r_[True, bucket[1:] != bucket[:-1]])
+    return np.flatnonzero(np.append(True, bucket[1:] != bucket[:-1]))
 
 
 class Series(NamedTuple):
@@ -91,9 +91,10 @@ class Sketch:
         if not len(self.time_us):
             return Series(np.empty(0, np.int64), *np.empty((3, 0)))
         time_us, values = self.time_us[:, channel], self.values[:, :, channel]
-        kept = np.r_[True, time_us[1:] != time_us[:-1]] & ~np.isnan(values[0])
-        time_us, values = time_us[kept], values[:, kept]
-        intervals = np.diff(time_us)
+        kept = ~np.isnan(values[0])
+        kept[1:] &= time_us[1:] != time_us[:-1]
+        time_us, values = time_us[kept], values.compress(kept, axis=1)
+        intervals = time_us[1:] - time_us[:-1]
         if len(intervals):
             usual = np.partition(intervals, len(intervals) // 2)[len(intervals) // 2]
             gaps = np.flatnonzero(intervals > max(10 * usual, 2 << self.width_log2)) + 1
