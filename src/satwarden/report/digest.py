@@ -135,6 +135,11 @@ class Digest:
         return [name for name in self.channels if self.samples.get(name)]
 
     @property
+    def limited(self) -> list[str]:
+        """The channels that had a hard limit, and samples to check against it."""
+        return [name for name in self.limits if self.samples.get(name)]
+
+    @property
     def known_states(self) -> dict[str, Events]:
         return {name: changes for name, changes in self.states.items() if changes}
 

@@ -30,7 +30,7 @@ from satwarden.telemetry import microseconds
 
 BAND_SPREADS = 3
 _MOST_VIEWS = 200
-_DECADES = tuple(10**power for power in range(1, 7))
+_DECADES = tuple(10**power for power in range(7))
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Scale:
 
 def timeline(digest: Digest, incidents: Sequence[Incident]) -> Figure:
     rows = lanes.incidents(incidents, digest.span_us[1])
-    rows.append(lanes.limits(digest.breaching, checked=bool(digest.limits)))
+    rows.append(lanes.limits(digest.breaching, checked=bool(digest.limited)))
     if digest.commands.whole:
         rows += lanes.commands(digest.commands)
     elif digest.commanding:
@@ -62,7 +62,8 @@ def close_up(digest: Digest, incident: Incident, around: CloseUp, scales: Mappin
         moments.append((microseconds(incident.cleared), "cleared"))
     during_us = (moments[0][0], microseconds(incident.cleared) if incident.cleared else span_us[1])
     names = [name for name in plotted(incident) if name in scales]
-    panels = [_measured(name, digest.series(name, around), scales[name], 104, during_us) for name in names]
+    height_px = max(104, 220 // max(len(names), 1))
+    panels = [_measured(name, digest.series(name, around), scales[name], height_px, during_us) for name in names]
     panels.append(_evidence(around.evidence.series(), 70))
     if rows := lanes.commands(around.commands) + lanes.states(around.states, digest.frames, span_us):
         whole = around.commands.whole and all(changes.whole for changes in around.states.values())
@@ -125,7 +126,8 @@ def _evidence(series: Series, height_px: int) -> Panel:
     evidence = np.maximum(series.measured, 0)
     scaled = series._replace(measured=np.log1p(evidence))
     peak = float(np.fmax.reduce(evidence[np.isfinite(evidence)], initial=1.5))
-    ticks = [0, 1, *(tick for tick in ((3, 10, 30) if peak < 60 else _DECADES) if tick < 1.1 * peak)]
+    ladder = (0, 1, 2, 3) if peak < 5 else (1, 3, 10, 30) if peak < 60 else _DECADES
+    ticks = [tick for tick in ladder if tick < 1.1 * peak]
     axis = {"tickvals": np.log1p(ticks).tolist(), "ticktext": [f"{tick:,}\u00d7" for tick in ticks]}
     curve = line(instants(series.time_us), scaled.measured, "evidence", color=ACCENT, width=1.4)
     lines = [curve | {"customdata": evidence, "hovertemplate": "%{x}<br>%{customdata:.2f}\u00d7<extra></extra>"}]
@@ -144,7 +146,7 @@ def _measured(
         line(times, series.measured, "measured", color=INK, width=1.3),
         *_dots(series, "measured", INK),
     ]
-    title = f"<b>{text(name)}</b>" + (f" ({text(scale.unit)})" if scale.unit else "")
+    title = f"<b>{text(name)}</b>" + (f" ({text(scale.unit)})" if scale.unit and not name.endswith(f"({scale.unit})") else "")
     if scale.states:
         return Panel(title, height_px, lines, _state_ticks(series, scale.states))
     levels, far = _limit_levels(series, scale)

@@ -16,6 +16,7 @@ from satwarden.packing import Array
 _ROW_BITS = 32
 _MOST_STEPS = 2**30
 _STEPS_A_SPREAD = 1024
+_GAP_PARTS = 250  # a gap under this part of a plot's width would only turn its line to dust
 
 
 def _width_log2(time_us: np.ndarray, buckets: int, at_least: int) -> int:
@@ -97,7 +98,8 @@ class Sketch:
         intervals = time_us[1:] - time_us[:-1]
         if len(intervals):
             usual = np.partition(intervals, len(intervals) // 2)[len(intervals) // 2]
-            gaps = np.flatnonzero(intervals > max(10 * usual, 2 << self.width_log2)) + 1
+            visible = (time_us[-1] - time_us[0]) // _GAP_PARTS
+            gaps = np.flatnonzero(intervals > max(10 * usual, 2 << self.width_log2, visible)) + 1
             if len(gaps):
                 time_us, values = np.insert(time_us, gaps, time_us[gaps - 1]), np.insert(values, gaps, np.nan, axis=1)
         return Series(time_us, *values)
