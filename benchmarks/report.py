@@ -3,9 +3,9 @@
 Usage: python benchmarks/report.py [DAYS] [MODEL]. The long run repeats one judged stretch, so the engine is not timed.
 """
 
-import resource
 import sys
 import time
+import tracemalloc
 from dataclasses import replace
 from datetime import timedelta
 
@@ -39,6 +39,7 @@ print(f"  CPU: first {1e3 * spent_s[0]:.0f} ms, then {1e3 * np.median(spent_s[1:
 
 rows, incidents, digest, adding_s = np.arange(CHUNK) % FRAMES, [], report.Digest(model), 0.0
 frame, trace = flight.telemetry.frame[rows], output.trace[rows]
+tracemalloc.start()
 for first in range(0, days * 86_400, CHUNK):
     time_us = microseconds(latest[0].onset) + (first + np.arange(CHUNK)) * 10**6
     onset = moment(time_us[1000])
@@ -49,9 +50,10 @@ for first in range(0, days * 86_400, CHUNK):
     digest.add(chunk, None, replace(output, trace=replace(trace, time_us=time_us), changes=views))
     adding_s += time.process_time() - began_s
     incidents += views
+peak_bytes = tracemalloc.get_traced_memory()[1]
+tracemalloc.stop()
 began_s = time.process_time()
 page = report.render(model, digest, incidents)
 print(f"{days} days at 1 Hz, {len(incidents)} incidents: {len(page) / 1e6:.1f} MB")
 print(f"  CPU: digest {digest.frames.total / adding_s:,.0f} frames/s, page {time.process_time() - began_s:.2f} s")
-print(f"  packed digest {len(packing.pack(digest)) / 1e6:.1f} MB")
-print(f"  peak memory of this process {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3:.0f} MB")
+print(f"  packed digest {len(packing.pack(digest)) / 1e6:.1f} MB, peak memory {peak_bytes / 1e6:.0f} MB")

@@ -117,8 +117,10 @@ def test_the_graph_lights_only_the_declared_paths_of_the_evidence(opened, bearin
         EvidencePath(components=("wheel_1", "attitude_control"), types=("mechanical",), channels=(("body_rate", 0.7),)),
         EvidencePath(components=("wheel_1", "radio"), channels=(("radio_temp", 0.2),), plausible=False),
     )
-    diagnosis = Diagnosis(causes=(Cause(component="wheel_1", kind="component", probability=0.9),), paths=paths)
+    wheel, heater = (Cause(component=name, kind="component", probability=0.8) for name in ("wheel_1", "heater"))
+    diagnosis = Diagnosis(causes=(wheel,), concurrent=(heater,), paths=paths)
     page = opened(bearing.page(incidents=[bearing.incidents[0].model_copy(update={"diagnosis": diagnosis})]))
     assert page.locator("#incident-1 .edge.lit").all_text_contents() == ["wheel_1 → attitude_control: mechanical"]
-    assert page.locator("#incident-1 .node.cause text").text_content() == "wheel_1"
+    assert page.locator("#incident-1 .node.cause text").all_text_contents() == ["heater", "wheel_1"]
+    assert "A second fault? heater, 80%" in page.locator("#incident-1").inner_text()
     assert "no declared path" in page.locator("#incident-1 .paths").inner_text()

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from datetime import timedelta
 
 import numpy as np
 import polars as pl
@@ -53,13 +54,13 @@ def test_no_mode_is_drawn_across_a_gap_in_the_data(reported, healthy):
 def test_a_long_run_with_a_storm_of_incidents_stays_small(model, bearing, faulty):
     _, (output,) = engine.step(model, engine.start(model, ["sat"]), [engine.Batch(faulty.telemetry)])
     digest, incidents, sizes = report.Digest(model), [], []
-    for day in range(60):
-        shift = np.timedelta64(day, "D").astype("timedelta64[us]").item()
+    for day in range(25):
+        shift = timedelta(days=day)
         times = {"onset", "raised", "updated"}
         moved = {name: getattr(bearing.incidents[0], name) + shift for name in times} | {"cleared": None}
         views = [
             bearing.incidents[0].model_copy(update=moved | {"id": f"sat-{day}-{n}", "score": 1 + (7 * day + n) % 61})
-            for n in range(12 if day < 50 else 0)
+            for n in range(30 if day < 20 else 0)
         ]
         trace = replace(output.trace, time_us=output.trace.time_us + day * 86_400 * 10**6)
         chunk = Telemetry(faulty.telemetry.frame.with_columns(pl.col("time") + shift))

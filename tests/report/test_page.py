@@ -28,7 +28,7 @@ def test_a_large_graph_is_cut_down_to_the_neighbours_of_the_cause(bearing):
     links = [{"from": f"unit_{n}", "to": f"unit_{n + 1}"} for n in range(499)] + [{"from": "unit_400", "to": "wheel_1"}]
     components = {f"unit_{n}": {} for n in range(500)} | {"wheel_1": {}}
     mission = Mission.model_validate({"components": components, "dependencies": links})
-    drawing = graph.draw(mission, bearing.incidents[0].diagnosis.model_copy(update={"paths": ()}))
+    drawing = graph.draw(mission, bearing.incidents[0].diagnosis.model_copy(update={"paths": (), "concurrent": ()}))
     assert {"wheel_1", "unit_400"} <= {node.name for node in drawing.nodes}
     assert (len(drawing.nodes), drawing.left_out) == (graph.MOST_NODES, 501 - graph.MOST_NODES)
 

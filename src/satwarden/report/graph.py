@@ -45,7 +45,7 @@ def draw(mission: Mission, diagnosis: Diagnosis | None = None) -> Drawing | None
     if not mission.dependencies:
         return None
     paths = [path.components for path in diagnosis.paths if path.plausible] if diagnosis else []
-    cause = [diagnosis.causes[0].component] if diagnosis and diagnosis.causes else []
+    cause = [blamed.component for blamed in (*diagnosis.causes[:1], *diagnosis.concurrent)] if diagnosis else []
     involved = dict.fromkeys([*cause, *(name for path in paths for name in path)])
     steps = {step for path in paths for step in pairwise(path)}
     names = _ring_order(mission, involved)

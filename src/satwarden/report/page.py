@@ -64,7 +64,7 @@ def render(
         incidents=ranked,
         details=details,
         notices=told,
-        stale=_stale_at_end(told),
+        stale=stale_channels(told),
         notes=notes,
         unjudged=_unjudged(model, digest),
         timeline=figures.timeline(digest, ranked),
@@ -112,7 +112,8 @@ def _explored(digest: Digest, notices: Sequence[Notice], ranked: Sequence[Incide
     return [name for name in wanted if name in sampled][:_EXPLORED_CHANNELS]
 
 
-def _stale_at_end(notices: Sequence[Notice]) -> list[str]:
+def stale_channels(notices: Sequence[Notice]) -> list[str]:
+    """Those that had fallen silent by the end."""
     latest = {name: each.kind for each in notices if each.kind in ("stale", "resumed") for name in each.channels}
     return [name for name, kind in latest.items() if kind == "stale"]
 
