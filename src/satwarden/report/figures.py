@@ -146,7 +146,8 @@ def _measured(
         line(times, series.measured, "measured", color=INK, width=1.3),
         *_dots(series, "measured", INK),
     ]
-    title = f"<b>{text(name)}</b>" + (f" ({text(scale.unit)})" if scale.unit and not name.endswith(f"({scale.unit})") else "")
+    unit = f" ({scale.unit})" if scale.unit else ""
+    title = f"<b>{text(name.removesuffix(unit))}</b>{text(unit)}"
     if scale.states:
         return Panel(title, height_px, lines, _state_ticks(series, scale.states))
     levels, far = _limit_levels(series, scale)
