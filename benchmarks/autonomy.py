@@ -22,7 +22,7 @@ from scipy.stats import beta
 import satwarden
 from satwarden import audit, engine, simulator
 from satwarden.autonomy import recheck, rehearsal
-from satwarden.autonomy.authority import advice
+from satwarden.autonomy.authority import would_send
 from satwarden.incident import Incident
 from satwarden.policy import Gates
 from satwarden.response import Situation
@@ -75,12 +75,10 @@ def with_gates(mission, **gates):
 
 def first_order(views, mission):
     """The first view that would act. Gates stricter than those under which the views were made are applied here."""
-    for view in views:
+    for view, procedure in would_send(mission.policy, views):
         lasted = (view.updated - view.raised).total_seconds() >= mission.policy.gates.dwell_s
-        for procedure, action in advice(mission.policy, view):
-            sure = not doubts(mission, Situation(view, regime_confidence_before=1))
-            if action.status == "unattended" and lasted and sure:
-                return view.updated, procedure
+        if lasted and not doubts(mission, Situation(view, regime_confidence_before=1)):
+            return view.updated, procedure
     return None
 
 

@@ -201,6 +201,7 @@ def test_the_mildest_permitted_action_goes_unless_people_have_chosen(shift):
 def test_after_an_order_there_is_a_cooldown_and_its_spare_is_taken(shift):
     shift.advise((SWAP, "unattended"))
     shift.send()
+    shift.advise(cleared=shift.now)
     shift.advise((ISOLATE, "unattended"), name="two")
     assert shift.obstacles("two") == ("cooldown",)
     shift.wait(POLICY.gates.cooldown_s)
@@ -213,11 +214,21 @@ def test_after_an_order_there_is_a_cooldown_and_its_spare_is_taken(shift):
 def test_an_order_not_known_to_have_helped_halts_autonomy_until_it_is_rearmed(shift, result):
     shift.advise((SWAP, "unattended"))
     shift.send(result)
+    shift.advise(cleared=shift.now)
     shift.wait(POLICY.gates.cooldown_s)
     shift.advise((ISOLATE, "unattended"), name="two")
     assert shift.obstacles("two") == ("outcome",)
     shift.say("a", "rearm")
     assert shift.go("two") == (ISOLATE, ())
+
+
+def test_an_incident_that_may_be_the_effect_of_an_earlier_one_never_acts(shift):
+    shift.advise((SWAP, "withheld"))
+    shift.wait(60)
+    shift.advise((SAFE, "unattended"), name="two")
+    assert shift.obstacles("two") == ("earlier",)
+    shift.advise(cleared=shift.now)
+    assert shift.go("two") == (SAFE, ())
 
 
 def test_a_plan_made_under_a_policy_that_nobody_endorsed_never_acts(shift):

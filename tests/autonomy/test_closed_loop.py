@@ -1,9 +1,17 @@
 """Orders reach the simulator and change what happens next."""
 
+from datetime import timedelta
+
 import pytest
 
+from satwarden import runs
 from satwarden.autonomy import Desk, recheck
+from satwarden.autonomy.acting import respond
+from satwarden.autonomy.proposing import propose
+from satwarden.autonomy.records import Backtest
 from satwarden.autonomy.rehearsal import clock_of, fly
+from satwarden.autonomy.status import status
+from satwarden.feedback import Verdict
 from satwarden.ingest import open_telemetry
 from satwarden.monitor import HORIZON
 from satwarden.runs.run import create_run
@@ -51,3 +59,36 @@ def test_the_follow_up_agrees_with_what_an_order_changed(
     left_alone.advance(spacecraft.elapsed_s - left_alone.elapsed_s)
     after, otherwise = (each.advance(1800)[0].telemetry.frame[symptom].median() for each in (spacecraft, left_alone))
     assert (after < 0.6 * otherwise) == (result == "helped")
+
+
+def test_a_severe_fault_is_handled_unattended_and_a_verdict_against_it_withdraws_that_trust(tmp_path, autonomous):
+    with create_run(tmp_path / "run", autonomous, "sat", HORIZON) as run:
+        logged = list(fly(run, launch(run, "bearing_friction", "wheel_1"), hours=2))
+        (intent,) = (record for record in logged if record.kind == "intent")
+        assert (str(intent.procedure), intent.approvers) == ("reconfigure_redundancy of wheel_1", ())
+        assert results(logged) == ["sent", "helped"]
+
+        desk = Desk(run.store)
+        assert f"Drawn for review: {intent.incident}" in " ".join(status(desk.authority))
+        run.hear(Verdict(incident=intent.incident, component="wheel_2"), by="a drill")
+        assert "Drawn for review" not in " ".join(status(desk.authority))
+        number = propose(run, desk=desk)
+        proposal = desk.ledger.proposals[number]
+        assert proposal.before == Backtest(wrong=1)
+        assert proposal.policy != run.model.mission.policy
+        run.commit()
+        assert recheck(run.store) == 1
+    assert runs.replay(tmp_path / "run").identical
+
+
+def test_a_dump_that_comes_hours_late_sends_nothing_and_the_log_says_why(tmp_path, autonomous):
+    with create_run(tmp_path / "run", autonomous, "sat", HORIZON) as run:
+        spacecraft = launch(run, "bearing_friction", "wheel_1")
+        held = []
+        for _ in range(4):
+            (flight,) = spacecraft.advance(640)
+            run.take(open_telemetry(flight.telemetry), flight.commands)
+            later = Desk(run.store, lambda: clock_of(spacecraft)() + timedelta(hours=3))
+            held += [record.gates for record in respond(run, pytest.fail, later)]
+        assert ("age",) in held
+        run.commit()

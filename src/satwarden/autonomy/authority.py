@@ -19,6 +19,7 @@ REASONS = {
     "used": "it, or its spare, has been used and not rearmed",
     "stopped": "autonomy is stopped",
     "age": "the evidence is too old by the ground's clock",
+    "earlier": "an earlier incident is still open, and this one may be its effect",
     "cooldown": "another order went out too recently",
     "outcome": "an earlier order is not known to have helped",
     "once": "this incident has had an order already",
@@ -132,6 +133,7 @@ class Authority:
         holds = shut(
             stopped=ledger.stop is None,
             age=-CLOCK_SKEW_S <= self._age_s(incident.updated) <= gates.data_age_s,
+            earlier=not _follows_another(incident, ledger.incidents.values()),
             cooldown=all(self._age_s(order.intent.decided) >= gates.cooldown_s for order in orders),
             outcome=all(order.result == "helped" for order in in_effect),
             once=all(order.incident.id != incident.id for order in orders),
@@ -184,6 +186,21 @@ def advice(policy: Policy, incident: Incident) -> Iterator[tuple[Procedure, Acti
     for action in incident.actions:
         if action.status != "withheld" and (procedure := policy.procedure(action.action, action.target)):
             yield procedure, action
+
+
+def would_send(policy: Policy, views: Iterable[Incident]) -> Iterator[tuple[Incident, Procedure]]:
+    """The views that would act alone on a live link, had nothing been sent before and nobody stepped in."""
+    latest: dict[str, Incident] = {}
+    for view in views:
+        latest[view.id] = view
+        if not _follows_another(view, latest.values()):
+            yield from ((view, each) for each, action in advice(policy, view) if action.status == "unattended")
+
+
+def _follows_another(incident: Incident, incidents: Iterable[Incident]) -> bool:
+    """A fault's slow effects can raise an incident of their own, whose diagnosis then blames a victim."""
+    others = (other for other in incidents if other.satellite == incident.satellite and not other.cleared)
+    return any(other.raised < incident.raised for other in others)
 
 
 def _overlap(one: Procedure, other: Procedure) -> bool:

@@ -1,14 +1,16 @@
 """Changes of policy: proposed with a backtest, and enacted only once endorsed."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 from satwarden import runs
-from satwarden.autonomy.authority import ENDORSEMENTS_NEEDED, advice
+from satwarden.autonomy.authority import ENDORSEMENTS_NEEDED, would_send
 from satwarden.autonomy.desk import Desk
 from satwarden.autonomy.learning import Experience, differences, is_confirmed, revised
 from satwarden.autonomy.ledger import Ledger
 from satwarden.autonomy.records import Backtest, Enacted, Proposal
 from satwarden.errors import MissionError
+from satwarden.feedback import Verdict
 from satwarden.incident import Incident
 from satwarden.mission import Mission, MissionInput, read_mission
 from satwarden.model import Model
@@ -47,29 +49,26 @@ def backtest(run: runs.Run, ledger: Ledger, policy: Policy) -> Backtest:
     The telemetry is what happened, so it shows no effect of the actions counted here, and no cooldown applies.
     """
     names = {incident.raised: name for name, incident in ledger.incidents.items()}
-    counts: Counter[str] = Counter()
-    for incident, procedure in _unattended(run, policy):
-        verdict = ledger.verdicts.get(names.get(incident.raised, ""))
-        if verdict is None:
-            counts["unjudged"] += 1
-        else:
-            counts["right" if any(is_confirmed(cause, verdict) for cause in procedure.unattended) else "wrong"] += 1
-    return Backtest(**counts)
+    findings: dict[str, str] = {}
+    for view, procedure in would_send(policy, _views(run, policy)):
+        findings.setdefault(view.id, _finding(procedure, ledger.verdicts.get(names.get(view.raised, ""))))
+    return Backtest(**Counter(findings.values()))
 
 
-def _unattended(run: runs.Run, policy: Policy) -> list[tuple[Incident, Procedure]]:
-    found: dict[str, tuple[Incident, Procedure]] = {}
+def _finding(procedure: Procedure, verdict: Verdict | None) -> str:
+    if verdict is None:
+        return "unjudged"
+    return "right" if any(is_confirmed(cause, verdict) for cause in procedure.unattended) else "wrong"
+
+
+def _views(run: runs.Run, policy: Policy) -> Iterator[Incident]:
     player = Player(run.store, run.satellite)
     player.model = run.model.with_mission(run.model.mission.model_copy(update={"policy": policy}))
     for received in run.store.entries(records.FramesReceived, records.CommandsReceived):
         player.receive(received.record)
     for entry in records.standing(run.store.entries(records.Step, records.Rewind)):
         assert isinstance(entry.record, records.Step)
-        for view in player.play(entry.record.model_copy(update={"recomputed": False})).output.changes:
-            for procedure, action in advice(policy, view):
-                if action.status == "unattended":
-                    found.setdefault(view.id, (view, procedure))
-    return list(found.values())
+        yield from player.play(entry.record.model_copy(update={"recomputed": False})).output.changes
 
 
 def _learned(mission: Mission, ledger: Ledger) -> Policy:
