@@ -70,7 +70,7 @@ def small_inputs(folder):
 
 
 def triage_growth(folder):
-    for rows, channels in ((20_000, 100), (200_000, 100), (20_000, 1_000)):
+    for rows, channels in ((5_000, 100), (50_000, 100), (5_000, 1_000)):
         path = write_csv(folder / f"{rows}x{channels}.csv", rows, channels)
         measure(f"triage, {rows:,} rows x {channels:,}", COMMAND, "triage", path, "--out", path.with_suffix(""))
 
