@@ -19,6 +19,7 @@ from satwarden.diagnosis import Diagnoser
 from satwarden.errors import ModelError
 from satwarden.mission import Mission
 from satwarden.packing import Array
+from satwarden.telemetry import Label
 
 FORMAT = 1
 MAX_BYTES = 2**31
@@ -37,6 +38,7 @@ class Model:
     low: Array  # the judged channels' training range
     high: Array
     certified_per_day: float  # the training data shows that false alarms come no oftener than this
+    left_out: tuple[Label, ...]  # stretches of the training data that looked faulty
     seed: int
 
     def __repr__(self) -> str:

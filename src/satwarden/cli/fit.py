@@ -43,6 +43,8 @@ def fit(
         say(note)
     for name, reason in model.unjudged.items():
         say(f"Not judged: {name} ({reason}).")
+    for stretch in model.left_out:
+        say(f"Not learned, as {stretch.channel} looks faulty: {stretch.start:%F %T} to {stretch.end:%F %T} UTC.")
     budget = model.mission.detection.false_alarms_per_day
     say(f"Wrote {out}: model {model.id[:12]}, judging {len(model.channels)} channels.")
     say(f"False alarms a day: set for at most {budget:g}; this data certifies at most {model.certified_per_day:.2g}.")

@@ -10,15 +10,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from satwarden.detection.evidence import Band
+from satwarden.detection.blocks import EPOCH
+from satwarden.detection.evidence import Band, Thresholds
 from satwarden.detection.shapes import STATISTICS, WINDOWS
-from satwarden.detection.views import SHAPE_VIEWS, VIEWS, as_tests, by_channel
+from satwarden.detection.views import SHAPE_VIEWS, VIEWS, WHOLE, as_tests, by_channel
 from satwarden.packing import Array
 
 RECENT_PROTOTYPES = 32
-DRIFT_BUDGET = 2.0  # no band grows past this many times its reference
-HEADROOM = 2.0  # a band makes room for this many times what it has lately seen
-DECAY = 0.5 ** (1 / 16)  # an epoch
+DRIFT_BUDGET = 2.15  # no band grows past this many times its reference
+HEADROOM = 2.1  # a band makes room for this many times what it has lately seen
+DECAY = 0.965  # of what was seen, each epoch
+SETTLING_EPOCHS = 5  # a new stream sets its own reference in these, within the model's leeway
+LEEWAY_DECAY = 0.73
 MIN_CONFIDENCE = 0.5
 _FAR = 1e6
 
@@ -51,7 +54,7 @@ class Epoch(NamedTuple):
     @staticmethod
     def empty(channels: int) -> Epoch:
         shapes = np.zeros((channels, len(WINDOWS), STATISTICS), "f4")
-        return Epoch(Envelope.empty(channels * len(VIEWS) + 1), shapes, np.zeros(()), np.zeros(channels, bool))
+        return Epoch(Envelope.empty(channels * len(VIEWS) + len(WHOLE)), shapes, np.zeros(()), np.zeros(channels, bool))
 
     def including(self, statistics: np.ndarray, shapes: np.ndarray, confidence: np.ndarray) -> Epoch:
         distances = by_channel(statistics)[..., SHAPE_VIEWS]
@@ -65,24 +68,33 @@ class Epoch(NamedTuple):
 
 
 class Baseline(NamedTuple):
-    reference: Band  # this satellite's own; only a person moves it
-    usual: Band  # the reference, widened by what was lately seen
+    reference: Band  # this satellite's own; once it has settled, only a person moves it
+    seen: Array  # (tests,): the width that recent healthy epochs call for
+    usual: Band  # what statistics are judged against
     standing: Band  # a second place where a test may lie, after a standing change
     prototypes: Array  # (channels, windows, statistics, RECENT_PROTOTYPES)
     worth: Array  # (channels, windows, RECENT_PROTOTYPES): how novel each was, decaying since
 
     @staticmethod
-    def start(reference: Band, channels: int) -> Baseline:
-        prototypes = np.full((channels, len(WINDOWS), STATISTICS, RECENT_PROTOTYPES), _FAR, "f4")
-        return Baseline(reference, reference, reference, prototypes, np.zeros_like(prototypes[:, :, 0]))
+    def start(thresholds: Thresholds) -> Baseline:
+        reference = thresholds.reference
+        usual = reference._replace(width=reference.width * (1 + thresholds.leeway))
+        prototypes = np.full((len(thresholds.groups), len(WINDOWS), STATISTICS, RECENT_PROTOTYPES), _FAR, "f4")
+        return Baseline(reference, 0 * usual.width, usual, reference, prototypes, np.zeros_like(prototypes[:, :, 0]))
 
-    def adapted(self, lesson: Epoch, frozen: np.ndarray) -> Baseline:
-        """`frozen` channels learn nothing and forget nothing."""
-        seen = np.maximum(*(abs(edge - self.usual.centre) for edge in lesson.envelope))
-        width = np.maximum(DECAY * self.usual.width, HEADROOM * seen)
-        width = width.clip(self.reference.width, DRIFT_BUDGET * self.reference.width)
-        usual = self.usual._replace(width=np.where(as_tests(frozen[:, None], frozen.any()), self.usual.width, width))
-        return self._replace(usual=usual)._with_prototypes(lesson, ~frozen)
+    def adapted(self, thresholds: Thresholds, lesson: Epoch, frozen: np.ndarray, epochs: int) -> Baseline:
+        """`frozen` channels learn nothing and forget nothing. `epochs` have passed since the stream began."""
+        reached = np.maximum(*(abs(edge - self.usual.centre) for edge in lesson.envelope))
+        seen = np.maximum(DECAY * self.seen, HEADROOM * reached)
+        seen = np.where(as_tests(frozen[:, None], frozen.any()), self.seen, seen)
+        calibrated, own = thresholds.reference.width, self.reference.width
+        if epochs <= SETTLING_EPOCHS:
+            own = np.maximum(own, np.minimum(seen, calibrated * (1 + thresholds.leeway)))
+        unsettled = calibrated * (1 + thresholds.leeway * LEEWAY_DECAY**epochs)
+        widened = np.maximum(unsettled, np.minimum(seen, DRIFT_BUDGET * own))
+        reference, usual = self.reference._replace(width=own), self.usual._replace(width=widened)
+        familiar = lesson.confidence / EPOCH >= MIN_CONFIDENCE
+        return self._replace(reference=reference, seen=seen, usual=usual)._with_prototypes(lesson, ~frozen & familiar)
 
     def _with_prototypes(self, lesson: Epoch, learning: np.ndarray) -> Baseline:
         worth = np.where(learning[:, None, None], np.float32(DECAY) * self.worth, self.worth)
@@ -95,7 +107,7 @@ class Baseline(NamedTuple):
 
     def spent(self) -> np.ndarray:
         """The channels that have used up their drift budget."""
-        return by_channel(self.usual.width >= DRIFT_BUDGET * self.reference.width).any(-1)
+        return by_channel(self.seen >= DRIFT_BUDGET * self.reference.width).any(-1)
 
     def with_standing(self, band: Band, tests: np.ndarray) -> Baseline:
         return self._replace(standing=_chosen(tests, band, self.standing))
@@ -104,11 +116,8 @@ class Baseline(NamedTuple):
         """Makes the present level of these tests their reference."""
         moved = self.standing.centre != self.reference.centre
         reference = _chosen(tests, _chosen(moved, self.standing, self.usual), self.reference)
-        return self._replace(
-            reference=reference,
-            usual=_chosen(tests, reference, self.usual),
-            standing=_chosen(tests, reference, self.standing),
-        )
+        usual, standing = (_chosen(tests, reference, band) for band in (self.usual, self.standing))
+        return self._replace(reference=reference, seen=self.seen * ~tests, usual=usual, standing=standing)
 
 
 def _chosen(where: np.ndarray, band: Band, otherwise: Band) -> Band:

@@ -12,8 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from satwarden.detection import shapes, views
-from satwarden.detection.baseline import Baseline
-from satwarden.detection.evidence import Thresholds
+from satwarden.detection.baseline import DRIFT_BUDGET, Baseline
+from satwarden.detection.evidence import Evidence, Thresholds
 from satwarden.detection.history import History
 from satwarden.detection.inputs import Frames, Reading, Schema
 from satwarden.detection.perception import Perception, Signals
@@ -31,7 +31,7 @@ class Memory(NamedTuple):
 class Observation(NamedTuple):
     signals: Signals
     statistics: Array  # (frames, tests)
-    evidence: Array  # (frames, channels); a channel's stays as it is until its next sample
+    evidence: Evidence
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,8 @@ class Detector:
 
     def start(self) -> tuple[Memory, Baseline]:
         channels = len(self.schema.judged)
-        history, means = History.empty(channels + len(self.schema.flag_source)), np.zeros((channels, len(views.VIEWS)))
-        return Memory(history, means.astype("f4")), Baseline.start(self.thresholds.reference, channels)
+        history = History.empty(channels + len(self.schema.flag_source))
+        return Memory(history, views.no_means(channels)), Baseline.start(self.thresholds)
 
     @cached_property
     def observe(self) -> Callable[[Memory, Baseline, Frames], tuple[Memory, Observation]]:
@@ -53,10 +53,10 @@ class Detector:
         return partial(_observe, structure, leaves)
 
     def related(self, channels: np.ndarray) -> np.ndarray:
-        """The channels that explain, or are explained by, any of these."""
-        groups, related = self.thresholds.groups, channels.copy()
-        related[groups[channels]] = True
-        return related | channels[groups].any(1)
+        """The channels between which and any of these a fault can spread."""
+        links, related = self.thresholds.related, channels.copy()
+        related[links[channels]] = True
+        return related | channels[links].any(1)
 
     def no_trace(self) -> Trace:
         channels, flags = (
@@ -88,10 +88,11 @@ class Detector:
 def judge(thresholds: Thresholds, baseline: Baseline, means: Array, signals: Signals) -> tuple[Array, Observation]:
     recent = shapes.distance(jnp.moveaxis(signals.shapes, 0, -1), baseline.prototypes)
     # The frozen prototypes keep a say, so that the recent ones cannot walk away from them without bound.
-    distances = jnp.clip(jnp.moveaxis(recent, -1, 0), signals.distances / 2, signals.distances)
-    means, statistics = views.track(means, signals, distances)
+    distances = jnp.clip(jnp.moveaxis(recent, -1, 0), signals.distances / DRIFT_BUDGET, signals.distances)
+    means, each = views.track(means, signals, distances, views.by_channel(baseline.usual.width))
+    statistics = views.statistics(each, signals, thresholds.usual_moves)
     ratios = jnp.minimum(baseline.usual.ratio(statistics), baseline.standing.ratio(statistics))
-    return means, Observation(signals, statistics, thresholds.evidence(ratios))
+    return means, Observation(signals, statistics, thresholds.evidence(ratios, each[..., -1]))
 
 
 @partial(jax.jit, static_argnums=0)

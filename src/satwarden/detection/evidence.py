@@ -8,7 +8,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 
-from satwarden.detection.views import by_channel
+from satwarden.detection.views import SLOW, SUDDEN, WHOLE, by_channel
 from satwarden.packing import Array
 
 
@@ -22,20 +22,41 @@ class Band(NamedTuple):
         return abs(statistics - self.centre) / self.width
 
 
+class Evidence(NamedTuple):
+    """Multiples of the alarm threshold. A channel's stay as they are until its next sample."""
+
+    overall: Array  # (frames, channels)
+    size: Array  # likewise, by the views that do not saturate: it ranks the channels
+    sudden: Array  # likewise, by the views that answer within a sample
+
+
 class Thresholds(eqx.Module):
     reference: Band  # as calibrated
+    margins: Array  # (tests,): each width over the level that healthy data reaches
+    leeway: Array  # (tests,): how many more widths a new stream may need, where training was too short to know
+    usual_moves: Array  # (channels,)
     groups: Array  # (channels, few): each channel, then those most related to it
-    together: Band  # for each group, then for all channels as one
+    together: Array  # the threshold of each group's pooled signs, then that of all channels'
+    related: Array  # (channels, few), filled up with the channel itself: a fault can spread between these
 
-    def evidence(self, ratios: jax.Array) -> jax.Array:
-        """Per channel. What a group or the kernel finds goes to the channels in proportion to their own evidence."""
-        own = by_channel(ratios).max(-1) + 1e-6
-        joint = jnp.maximum(self.pooled(own) - self.together.centre, 0) / self.together.width
-        whole = jnp.maximum(joint[:, -1:], ratios[:, -1:]) / own.max(1, keepdims=True)
-        return own * jnp.maximum(jnp.maximum(joint[:, :-1] / own[:, self.groups].max(-1), whole), 1)
+    def evidence(self, ratios: jax.Array, moves: jax.Array) -> Evidence:
+        """What is found together goes to the channels in proportion to their own part in it."""
+        views, (novelty, commotion) = by_channel(ratios), jnp.unstack(ratios[:, -len(WHOLE) :], axis=1)
+        own, signs = views.max(-1), self.signs(ratios)
+        joint = self.pooled(signs) / self.together
+        moved = commotion[:, None] * _shares(jnp.log((jnp.abs(moves) / self.usual_moves).clip(min=1)))
+        strongest = own >= own[:, self.groups].max(-1)
+        parts = own, joint[:, :-1] * strongest, joint[:, -1:] * _shares(signs), novelty[:, None] * _shares(own), moved
+        size, sudden = (jnp.maximum((views * chosen).max(-1), moved) for chosen in (~SLOW, SUDDEN))
+        return Evidence(jnp.stack(parts).max(0), size, sudden)
 
-    def pooled(self, own: Array) -> Array:
-        """Weak signs add up. Each counts only up to its threshold, so one loud channel is not taken for many."""
-        signs = own.clip(max=1) ** 2
-        xp = own.__array_namespace__()
-        return xp.concat([signs[:, self.groups].sum(-1), signs.sum(1, keepdims=True)], axis=1)
+    def signs(self, ratios: Array) -> Array:
+        """How far each channel is past its healthy level, up to 1, so that one loud channel is not taken for many."""
+        return (by_channel(ratios * self.margins).max(-1) - 1).clip(0, 1)
+
+    def pooled(self, signs: Array) -> Array:
+        return signs.__array_namespace__().concat([signs[:, self.groups].sum(-1), signs.sum(1, keepdims=True)], axis=1)
+
+
+def _shares(parts: jax.Array) -> jax.Array:
+    return parts / (parts.max(1, keepdims=True) + 1e-9)

@@ -7,14 +7,16 @@ from typing import NamedTuple
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from satwarden.detection.history import Features
 from satwarden.packing import Array
 
 # A head has one member for each fold of the training data, which that member never saw.
 FOLDS = 4
-HIDDEN = 16
-FARTHEST_INPUT = 12.0  # in deviations: a wild neighbour can only spoil a prediction so far
+HIDDEN = 8
+# The first hidden unit is linear, so that the network can cheaply redo the regression under its own, robust loss.
+_LEAST = np.array([-np.inf] + [0] * (HIDDEN - 1), np.float32)
 
 
 class Layers(NamedTuple):
@@ -28,7 +30,7 @@ class Layers(NamedTuple):
     def __call__(self, own: jax.Array, setting: jax.Array) -> tuple[jax.Array, jax.Array]:
         """A correction to the regression, and the log of the spread, each (channels, FOLDS, frames)."""
         first = self.own @ own + _from_setting(self.setting, setting) + self.bias
-        hidden = jax.nn.relu(first).reshape(len(own), FOLDS, HIDDEN, -1)
+        hidden = jnp.maximum(first.reshape(len(own), FOLDS, HIDDEN, -1), _LEAST[:, None])
         outputs = self.outer @ (hidden + jax.nn.relu(self.inner @ hidden)) + self.offset
         return outputs[:, :, 0], 5 * jnp.tanh(outputs[:, :, 1] / 5)
 
@@ -36,6 +38,7 @@ class Layers(NamedTuple):
 class Head(eqx.Module):
     """A ridge regression, which needs little data, corrected by a small network as far as that proved to help."""
 
+    bounds: Array  # (2, channels, inputs, 1): inputs are held to these, or a faulty channel would drag its peers along
     centre: Array  # (channels, inputs, 1)
     gain: Array  # likewise; zero for an input that never varied
     setting_centre: Array  # (setting inputs, 1)
@@ -50,8 +53,8 @@ class Head(eqx.Module):
 
     def members(self, own: jax.Array, setting: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
         """Each member's regression, and its network's two outputs."""
-        own, setting = (own - self.centre) * self.gain, (setting - self.setting_centre) * self.setting_gain
-        own = jnp.clip(own, -FARTHEST_INPUT, FARTHEST_INPUT)
+        own = (jnp.clip(own, *self.bounds) - self.centre) * self.gain
+        setting = (setting - self.setting_centre) * self.setting_gain
         regressed = self.linear @ own + _from_setting(self.linear_setting, setting) + self.intercept
         return regressed, *self.layers(own, setting)
 
@@ -66,10 +69,12 @@ class Head(eqx.Module):
 def questions(features: Features, neighbours: jax.Array) -> list[tuple[jax.Array, jax.Array]]:
     """For each head: its inputs (channels, inputs, frames), and the level from which it predicts the change."""
     channels, frames = features.level.shape
-    peers = features.shared[neighbours].reshape(channels, -1, frames)
+    peers = features.shared[neighbours]
+    # The drift head knows where the channel was, so it can do without slow means, which a past fault lingers in.
+    brief = peers[:, :, :-1].reshape(channels, -1, frames)
     return [
-        (peers, 0 * features.level),
-        (jnp.concatenate([peers, features.lagged], 1), features.lagged[:, 0]),
+        (peers.reshape(channels, -1, frames), 0 * features.level),
+        (jnp.concatenate([brief, features.lagged], 1), features.lagged[:, 0]),
         (features.recent, features.recent[:, 0]),
     ]
 

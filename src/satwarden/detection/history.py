@@ -61,7 +61,8 @@ class Features(NamedTuple):
     """
 
     level: Array
-    shared: Array  # for other channels' heads
+    move: Array  # the level less its mean over the last 16 samples
+    shared: Array  # for other channels' heads; the last is a slow mean
     lagged: Array  # for the drift head; the first is the level that it predicts a change from
     recent: Array  # for the past head; likewise
     setting: Array  # (inputs, frames): context, commands and the time since a break
@@ -92,17 +93,21 @@ def advance(network: Encoder, scaling: Scaling, history: History, frames: Frames
     lags = jnp.stack([own[:, LAG - lag : -lag] for lag in range(1, LAG + 1)])
 
     now, scaled = at_frames(means), at_frames(series[None])[:, 0]
-    (slow, repeats), (slows, repeated) = _slow_scan(scaling, history, now[:, 0].T, scaled.T, fresh.T, age.T)
-    now = jnp.concatenate([now, slows.T[:, :1]], 1)
+    tame = scaled.at[:channels].set(
+        scaling.level(scaled[:channels].T.clip(0, 1)).T
+    )  # or a spike would linger for hours
+    (slow, repeats), (slows, repeated) = _slow_scan(scaling, history, tame.T, scaled.T, fresh.T, age.T)
+    context = jnp.concatenate([now[channels:], slows.T[channels:]], 1)
     own_slow, skipped = slows.T[:channels], frames.skipped.T[:, None]
-    shared = jnp.concatenate([now[:channels], at_frames(learned[: encoder.SHARED]), ~fresh[:channels, None]], 1)
+    shared = [now[:channels], at_frames(learned[: encoder.SHARED]), ~fresh[:channels, None], own_slow[:, :1]]
     warming = jnp.exp(-age.max(0) / _WARMING[:, None])
     features = Features(
         level=now[:channels, 0],
-        shared=jnp.where(frames.absent.T[:, None], 0, shared),
-        lagged=_relative(at_frames(means[2:, :channels, :-LAG]), own_slow, at_frames(learned[..., :-LAG]), skipped),
-        recent=_relative(at_frames(lags), own_slow, at_frames(learned[..., :-1]), skipped),
-        setting=jnp.concatenate([now[channels:].reshape(-1, fresh.shape[1]), frames.orders.T, warming]),
+        move=now[:channels, 0] - now[:channels, 3],
+        shared=jnp.where(frames.absent.T[:, None], 0, jnp.concatenate(shared, 1)),
+        lagged=_relative(at_frames(means[2:, :channels, :-LAG]), at_frames(learned[..., :-LAG]), skipped),
+        recent=_relative(jnp.concatenate([at_frames(lags), own_slow], 1), at_frames(learned[..., :-1]), skipped),
+        setting=jnp.concatenate([context.reshape(-1, fresh.shape[1]), frames.orders.T, warming]),
         pooled=at_frames(pooled),
         shapes=at_frames(shapes.describe(series[:channels], pair)).reshape(channels, -1, shapes.STATISTICS, len(age.T)),
         scaled=scaled[:channels],
@@ -131,10 +136,10 @@ def _means(level: jax.Array, pair: Pairing) -> jax.Array:
     return jnp.stack([part[:, -mean.shape[1] :] for part in parts])
 
 
-def _relative(levels: jax.Array, slow: jax.Array, *others: jax.Array) -> jax.Array:
+def _relative(levels: jax.Array, *others: jax.Array) -> jax.Array:
     """The first level, then the rest as differences from it, which are far less alike than the levels themselves."""
     anchor = levels[:, :1]
-    return jnp.concatenate([anchor, levels[:, 1:] - anchor, slow - anchor, *others], 1)
+    return jnp.concatenate([anchor, levels[:, 1:] - anchor, *others], 1)
 
 
 def _slow_scan(scaling: Scaling, history: History, *rows: jax.Array) -> tuple[tuple, tuple]:

@@ -62,6 +62,7 @@ class Schema:
     span: Array
     flag_source: Array  # (context columns,): the source that each shows
     flag_state: Array  # the value for which it is 1, or NaN where it shows the scaled value
+    flag_lasts: Array  # it is a condition, such as a mode or an eclipse, and no passing pulse
 
     @cached_property
     def sources(self) -> tuple[Profile, ...]:

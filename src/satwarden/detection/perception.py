@@ -27,6 +27,7 @@ class Signals(NamedTuple):
     fresh: Array
     age: Array
     level: Array
+    move: Array
     expected: Array  # scaled
     spread: Array
     residuals: Array  # zero where a head is not ready
@@ -52,18 +53,20 @@ class Perception(eqx.Module):
 
     def __call__(self, history: History, frames: Frames) -> tuple[History, Signals]:
         history, features = past.advance(self.encoder, self.scaling, history, frames)
-        means, spreads = self._predict(features, frames.absent.T)
         age, scaled = features.age.T, features.scaled.T
+        excess = scaled - jnp.clip(scaled, *self.bounds)
+        means, spreads = self._predict(features, jnp.where(frames.absent, 1, jnp.abs(2 * excess).clip(max=1)).T)
         low, mean, high = (self.scaling.scaled((means[0] + far * spreads[0]).T) for far in (-3, 0, 3))
         distances = shapes.distance(features.shapes, self.prototypes)
         return history, Signals(
             fresh=features.fresh.T,
             age=age,
             level=features.level.T,
+            move=features.move.T,
             expected=mean,
             spread=(high - low) / 6,
             residuals=(age[..., None] >= jnp.array(READY_AT)) * ((features.level - means) / spreads).T,
-            excess=scaled - jnp.clip(scaled, *self.bounds),
+            excess=excess,
             repeats=features.repeats.T,
             shapes=jnp.moveaxis(features.shapes, -1, 0),
             distances=(age[..., None] >= jnp.array(shapes.WINDOWS)) * jnp.moveaxis(distances, -1, 0),
@@ -71,9 +74,12 @@ class Perception(eqx.Module):
             settled=((age >= WINDOW).mean(1) > 0.9) & ~frames.absent.any(1),
         )
 
-    def _predict(self, features: past.Features, absent: jax.Array) -> tuple[jax.Array, jax.Array]:
-        """Means and spreads (heads, channels, frames). A silent neighbour widens the spread by what it explained."""
-        doubts = [*((absent[self.neighbours] * self.reliance[..., None]) ** 2).sum(2), 0]
+    def _predict(self, features: past.Features, suspect: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """Means and spreads (heads, channels, frames).
+
+        A neighbour that is silent or out of its range widens the spread by as much as it used to explain.
+        """
+        doubts = [*((suspect[self.neighbours] * self.reliance[..., None]) ** 2).sum(2), 0]
         means, spreads = [], []
         for head, (inputs, anchor), doubt in zip(self.heads, questions(features, self.neighbours), doubts, strict=True):
             change, spread = head(inputs, features.setting, self.votes)

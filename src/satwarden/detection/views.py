@@ -12,39 +12,41 @@ from satwarden.packing import Array
 
 class View(NamedTuple):
     source: str
-    span: int  # samples in its moving average; the longer, the smaller the lasting shift that it finds
-    floor: float  # its level is never taken as less than this, however calm the training data was
-    signed: bool = False
+    span: int  # samples in its moving average: the longer, the smaller the lasting shift that it finds
 
 
 VIEWS = (
-    View("excess", 1, 0.1, signed=True),
-    View("short shape", 1, 0.15),
-    View("long shape", 1, 0.15),
-    View("peers", 4, 3.0, signed=True),
-    View("peers", 16, 2.0, signed=True),
-    View("peers", 64, 1.2, signed=True),
-    View("peers", 256, 0.8, signed=True),
-    View("drift", 4, 3.0, signed=True),
-    View("drift", 16, 2.0, signed=True),
-    View("drift", 64, 1.0, signed=True),
-    View("drift", 256, 0.5, signed=True),
-    View("jump", 1, 6.0),
-    View("roughness", 16, 1.0, signed=True),
-    View("roughness", 64, 0.5, signed=True),
-    View("repeats", 1, 8.0),
+    View("excess", 1),  # beyond the training range
+    View("short shape", 1),
+    View("long shape", 1),
+    *(View("peers", span) for span in (4, 16, 64, 256)),
+    *(View("drift", span) for span in (16, 64, 256)),
+    View("jump", 1),
+    *(View("roughness", span) for span in (16, 64)),  # noisier or smoother than its past foretells
+    View("repeats", 1),
 )
+# Tests of the whole spacecraft: the kernel's distance to the nearest regime, and many channels moving at once.
+WHOLE = ("novelty", "commotion")
 SHAPE_VIEWS = slice(1, 3)
-_RATES = np.array([1 / view.span for view in VIEWS], np.float32)
+SLOW = np.array([view.span >= 64 for view in VIEWS])
+SUDDEN = np.array([view.source in ("excess", "short shape", "jump") for view in VIEWS])
+# A slow average stops just past its threshold, so that it comes back soon after the fault has ended.
+SATURATION = 1.3
+_RATES = np.array([1 / view.span for view in VIEWS] + [1 / 2], np.float32)
 
 
-def soften(residual: jax.Array) -> jax.Array:
+def no_means(channels: int) -> np.ndarray:
+    """The views' averages and, last, that of the channel's moves."""
+    return np.zeros((channels, len(_RATES)), np.float32)
+
+
+def soften(residual: Any) -> Any:
     """Linear for a few spreads and logarithmic beyond, so that one wild sample cannot pass for a lasting shift."""
-    return 3 * jnp.arcsinh(residual / 3)
+    return 3 * residual.__array_namespace__().asinh(residual / 3)
 
 
-def track(means: jax.Array, signals: Signals, distances: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """Moves the averages (channels, views) on. Also gives every test's statistic at each frame: see `as_tests`."""
+def track(means: Array, signals: Signals, distances: Array, widths: Array) -> tuple[Array, Array]:
+    """Moves the averages on, and gives them at each frame too. `widths` are the views' thresholds."""
     peers, drift, past = jnp.unstack(signals.residuals, axis=-1)
     sources = {
         "excess": signals.excess,
@@ -56,24 +58,30 @@ def track(means: jax.Array, signals: Signals, distances: jax.Array) -> tuple[jax
         "roughness": jnp.where(past == 0, 0, jnp.abs(soften(past)) - 0.75),
         "repeats": signals.repeats,
     }
-    samples = jnp.stack([sources[view.source] for view in VIEWS], -1)
+    samples = jnp.stack([*(sources[view.source] for view in VIEWS), signals.move], -1)
     rates = signals.fresh[..., None] * _RATES
     kept = (1 - rates) * ~(signals.fresh & (signals.age == 0))[..., None]
+    most = jnp.pad(jnp.where(SLOW, SATURATION * widths, jnp.inf), ((0, 0), (0, 1)), constant_values=jnp.inf)
 
     def one(mean: jax.Array, row: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
-        mean = mean * row[0] + row[1]
+        mean = jnp.clip(mean * row[0] + row[1], -most, most)
         return mean, mean
 
-    means, statistics = jax.lax.scan(one, means, (kept, rates * samples))
+    return jax.lax.scan(one, means, (kept, rates * samples))
+
+
+def statistics(means: Array, signals: Signals, usual_moves: Array) -> Array:
+    """(frames, tests), from the averages at each frame. Tests are every view of every channel, then `WHOLE`."""
+    xp = means.__array_namespace__()
     # Near a medoid, this grows as the distance between the angles does.
-    remoteness = jnp.sqrt(-jnp.log1p(-jnp.minimum(signals.placement.novelty, 0.999999))) * signals.settled
-    return means, jnp.concatenate([statistics.reshape(len(samples), -1), remoteness[:, None]], 1)
+    remoteness = xp.sqrt(-xp.log1p(-signals.placement.novelty.clip(max=0.999999))) * signals.settled
+    commotion = xp.log((abs(means[..., -1]) / usual_moves).clip(min=1)).sum(1)
+    return xp.concat([means[..., :-1].reshape(len(means), -1), xp.stack([remoteness, commotion], axis=1)], axis=1)
 
 
-def as_tests(by_view: np.ndarray, novelty: Any) -> np.ndarray:
-    """Tests are every view of every channel, then kernel novelty, which belongs to the whole spacecraft."""
-    return np.append(np.broadcast_to(by_view, (len(by_view), len(VIEWS))), novelty)
+def as_tests(by_view: np.ndarray, whole: Any) -> np.ndarray:
+    return np.append(np.broadcast_to(by_view, (len(by_view), len(VIEWS))), np.broadcast_to(whole, len(WHOLE)))
 
 
 def by_channel(tests: Array) -> Array:
-    return tests[..., :-1].reshape(*tests.shape[:-1], -1, len(VIEWS))
+    return tests[..., : -len(WHOLE)].reshape(*tests.shape[:-1], -1, len(VIEWS))

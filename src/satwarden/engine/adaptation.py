@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from satwarden.detection import baseline as slow
 from satwarden.detection.baseline import Baseline, Envelope, Epoch
 from satwarden.detection.blocks import EPOCH
 from satwarden.detection.views import as_tests, by_channel
+from satwarden.engine.clearing import HOLD
 from satwarden.engine.state import Case
-from satwarden.engine.tracker import HOLD, Tracker
+from satwarden.engine.tracker import Tracker
 
 
 def end_epoch(tracker: Tracker, baseline: Baseline) -> Baseline:
@@ -26,15 +26,16 @@ def end_epoch(tracker: Tracker, baseline: Baseline) -> Baseline:
 
 def _learn(tracker: Tracker, baseline: Baseline, now_us: int) -> Baseline:
     watch, lesson = tracker.watch, tracker.watch.lesson
-    if lesson is None or lesson.confidence / EPOCH < slow.MIN_CONFIDENCE:
+    if lesson is None:
         return baseline
-    baseline = baseline.adapted(lesson, frozen=lesson.involved | watch.epoch.involved | (watch.changed_us != 0))
-    if trending := tracker.names(baseline.spent() & ~watch.trending):
-        text = "Has moved as far from the frozen reference as the baseline may follow. Any further will alarm."
+    frozen = lesson.involved | watch.epoch.involved | (watch.changed_us != 0)
+    baseline = baseline.adapted(tracker.model.detector.thresholds, lesson, frozen, watch.frames // EPOCH)
+    # While an incident is open, other channels stray because of it.
+    spent = baseline.spent() & (not frozen.any())
+    if trending := tracker.names(spent & ~watch.trending):
+        text = "Has moved as far from the frozen reference as the baseline may follow."
         tracker.notify("trend", now_us, trending, text)
-    watch.trending = baseline.spent() | (
-        watch.trending & by_channel(baseline.usual.width > baseline.reference.width).any(-1)
-    )
+    watch.trending = spent | (watch.trending & by_channel(baseline.seen > baseline.reference.width).any(-1))
     return baseline
 
 

@@ -10,8 +10,10 @@ from satwarden.detection.detector import Observation
 from satwarden.detection.evidence import Band
 from satwarden.detection.inputs import Reading
 from satwarden.model import Model
+from satwarden.packing import Array
 from satwarden.trace import Trace
 
+JOLT_LAG = 24
 _JUST_OVER = np.float32(1.01)
 
 
@@ -21,13 +23,18 @@ class Block(NamedTuple):
     trace: Trace
     statistics: np.ndarray  # (frames, tests)
     evidence: np.ndarray  # (frames, channels), held between samples
+    size: np.ndarray
+    sudden: np.ndarray
+    jolts: np.ndarray  # the most sudden evidence of each frame, from JOLT_LAG frames before the first
     breached: np.ndarray  # (frames, channels): past a hard limit, which is an alarm whatever was learned
     usual: Band
 
     @staticmethod
-    def of(model: Model, reading: Reading, observed: Observation, usual: Band, first: int) -> Block:
+    def of(model: Model, reading: Reading, observed: Observation, usual: Band, first: int, jolts: Array) -> Block:
         held, (low, high) = reading.held[:, : len(model.channels)], model.limits
         breached = ((held < low) | (held > high)) & ~reading.frames.absent
-        evidence = np.maximum(observed.evidence, breached * _JUST_OVER)
+        evidence = np.maximum(observed.evidence.overall, breached * _JUST_OVER)
         trace = model.detector.trace(reading, observed.signals, evidence)
-        return Block(first, reading, trace, observed.statistics, evidence, breached, usual)
+        _, size, sudden = observed.evidence
+        jolts = np.append(jolts, sudden.max(1))
+        return Block(first, reading, trace, observed.statistics, evidence, size, sudden, jolts, breached, usual)

@@ -2,27 +2,63 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from satwarden.engine.block import JOLT_LAG, Block
 from satwarden.engine.state import Case
 from satwarden.trace import Trace
 
 if TYPE_CHECKING:
     from satwarden.engine.tracker import Tracker
 
-TOGETHER = 64  # frames: alarms this close are one event, however unrelated their channels
+TOGETHER = 56  # frames: alarms this close are one event, however unrelated their channels
+SURGE = 8  # sudden evidence this many times any that the open incidents have shown is a new event
+LEAST_SURGE = 1.6
+_RISE = 8  # frames within which a rise counts as abrupt
 
 
 def explaining(tracker: Tracker, row: int, alarmed: np.ndarray) -> Case | None:
     """The open incident, if any, to which these channels belong."""
-    frame = tracker.block.first + row
+    frame, cases = tracker.block.first + row, tracker.watch.cases
+    if not cases or frame - cases[-1].raised_frame <= TOGETHER:
+        return cases[-1] if cases else None
+    if _out_of_the_blue(tracker, frame, alarmed):
+        return None
+    # Their peers' expected values are dragged along by a fault, so a channel that it has stirred belongs to it too.
     related = tracker.model.detector.related(alarmed)
-    for case in reversed(tracker.watch.cases):
-        if frame - case.raised_frame <= TOGETHER or (related & case.members).any():
-            return case
-    return None
+    return next(
+        (case for case in reversed(cases) if (related & case.members).any() or _stirs(tracker, case, frame, alarmed)),
+        None,
+    )
+
+
+def surges(block: Block, cases: Sequence[Case], row: int) -> np.ndarray:
+    """For the rows from this one on: a fault far beyond the open ones, even on their own channels."""
+    now, before = block.jolts[JOLT_LAG + row :], block.jolts[row:-JOLT_LAG]
+    if not cases:
+        return np.zeros(len(now), bool)
+    known = np.maximum(np.maximum.accumulate(before), max(case.jolt for case in cases))
+    settled = block.first + row + np.arange(len(now)) > cases[-1].raised_frame + TOGETHER
+    return settled & (now > np.maximum(SURGE * known, LEAST_SURGE))
+
+
+def _out_of_the_blue(tracker: Tracker, frame: int, alarmed: np.ndarray) -> bool:
+    """A fault spreads gradually, as it flares up, or when a change of mode reveals it. This came otherwise."""
+    recent, taken = tracker.frames(frame - 64, frame), tracker.taken()
+    evidence, lasts = np.nan_to_num(recent.evidence), tracker.model.detector.schema.flag_lasts
+    before, now = evidence[:-_RISE].max(0), evidence[-_RISE:].max(0)
+    abrupt = (evidence[:-_RISE][-_RISE:, alarmed].max() < 0.5) and before[alarmed].max() < 0.7
+    flaring = (now > 1.5 * np.maximum(before, 0.5))[taken].any()
+    switched = (np.ptp(recent.context[-4 * _RISE :, lasts], 0) > 0.5).any()
+    return bool(abrupt and not flaring and not switched)
+
+
+def _stirs(tracker: Tracker, case: Case, frame: int, alarmed: np.ndarray) -> bool:
+    earlier = tracker.frames(max(case.raised_frame, frame - 192), frame - 64).evidence[:, alarmed]
+    return bool((earlier > 0.5).any())
 
 
 def unbroken(recent: Trace, gap_s: float) -> slice:

@@ -15,7 +15,7 @@ from satwarden.telemetry import moment
 if TYPE_CHECKING:
     from satwarden.engine.tracker import Tracker
 
-IMPLICATED = 0.6  # evidence at which a channel is listed though it is not in alarm
+IMPLICATED = 0.75  # evidence at which a channel is listed though it is not in alarm
 
 
 def review(tracker: Tracker, case: Case, row: int, cleared: bool = False) -> None:
@@ -42,8 +42,8 @@ def summarise(tracker: Tracker, case: Case, frame: int) -> None:
 
 def _describe(tracker: Tracker, case: Case, row: int, cleared: bool) -> Incident:
     model, watch, trace = tracker.model, tracker.watch, tracker.block.trace
-    now, score = moment(trace.time_us[row]), float(case.peak[case.members].max())
-    ranked = np.argsort(-case.peak, kind="stable")
+    now, score = moment(trace.time_us[row]), float(case.peak.max())
+    ranked = np.argsort(-(case.size + case.peak), kind="stable")
     return Incident(
         id=case.view.id if case.view else f"{watch.satellite}-{watch.incidents:04d}",
         satellite=watch.satellite,

@@ -13,6 +13,7 @@ from satwarden.detection.baseline import Baseline, Envelope, Epoch
 from satwarden.detection.detector import Memory
 from satwarden.detection.inputs import Cursor
 from satwarden.diagnosis import Beliefs, Symptoms
+from satwarden.engine.block import JOLT_LAG
 from satwarden.incident import Incident, Notice
 from satwarden.model import Model
 from satwarden.packing import Array
@@ -54,6 +55,8 @@ class Case:
     summarised_frame: int  # the first that `symptoms` lacks
     members: Array  # (channels,): has been in alarm
     peak: Array  # (channels,): evidence
+    size: Array  # (channels,): peak evidence by the views that rank
+    context: Array  # when it was raised
     symptoms: Symptoms
     confidence_before: float
     envelope: Envelope  # since it was raised
@@ -61,6 +64,8 @@ class Case:
     lately: Envelope  # over the present half
     lately_since_us: int
     critical_since_us: int | None = None
+    quiet: int = 0  # since `strong_frame`: see `clearing`
+    jolt: float = 0.0  # the most sudden evidence so far, but for the last few frames
     breached: bool = False
     novelty: float = 0.0
     view: Incident | None = None  # the last published; None while it passes for an event marked as normal
@@ -77,6 +82,7 @@ class Watch:
     stale: Array  # (sources,)
     trending: Array  # (channels,)
     changed_us: Array  # (channels,): when a standing change was last seen, or 0 where there is none
+    jolts: Array  # the most sudden evidence of each of the last few frames
     lesson: Epoch | None = None  # the last whole epoch, not yet learned from
     frames: int = 0
     incidents: int = 0
@@ -125,7 +131,8 @@ def start(model: Model, satellites: Sequence[str]) -> State:
     channels = len(model.channels)
     arrays = stacked([(model.detector.schema.start(), *model.detector.start())] * len(satellites))
     flags = np.zeros(len(model.sources), bool), np.zeros(channels, bool), np.zeros(channels, np.int64)
-    watches = tuple(Watch(name, Epoch.empty(channels), model.diagnoser.start(), *flags) for name in satellites)
+    jolts = np.zeros(JOLT_LAG, np.float32)
+    watches = tuple(Watch(name, Epoch.empty(channels), model.diagnoser.start(), *flags, jolts) for name in satellites)
     return State(*arrays, watches=watches)  # type: ignore[misc]
 
 

@@ -12,17 +12,14 @@ from satwarden.detection.blocks import EPOCH
 from satwarden.detection.detector import Observation
 from satwarden.detection.evidence import Band
 from satwarden.detection.inputs import Reading
-from satwarden.engine import grouping, recall, review
-from satwarden.engine.block import Block
+from satwarden.engine import clearing, grouping, recall, review
+from satwarden.engine.block import JOLT_LAG, Block
 from satwarden.engine.state import Case, Output, Watch
 from satwarden.incident import Notice
 from satwarden.model import Model
 from satwarden.telemetry import moment
 from satwarden.trace import Trace
 
-HOLD = 0.6  # evidence that keeps an incident open
-QUIET = (32, 640)  # least and most frames below that before it clears
-QUIET_PER_FRAME = 2  # a long fault may show only in sunlight or in one mode, so it needs a longer silence to end
 REVIEW_EVERY = 64
 LOOKBACK = 192  # frames in which an onset is sought
 BEFORE = 128  # frames before the onset that diagnosis sees at least
@@ -47,7 +44,8 @@ class Tracker:
 
     def follow(self, reading: Reading, observed: Observation, usual: Band) -> None:
         watch, signals = self.watch, observed.signals
-        block = self.block = Block.of(self.model, reading, observed, usual, watch.frames)
+        block = self.block = Block.of(self.model, reading, observed, usual, watch.frames, watch.jolts)
+        watch.jolts = block.jolts[-JOLT_LAG:]
         self.traces.append(block.trace)
         self._remember(block.trace)
         self._note_silences(reading)
@@ -56,12 +54,13 @@ class Tracker:
         row = 0
         while row < len(block.trace):
             free = ~self.taken()
-            alarms = np.flatnonzero((block.evidence[row:] > 1) @ free) + row
+            surges = grouping.surges(block, watch.cases, row)
+            alarms = np.flatnonzero((block.evidence[row:] > 1) @ free | surges) + row
             event = min([*alarms[:1], *(self._next_event(case, row) for case in watch.cases), len(block.trace) - 1])
             for case in watch.cases:
                 self._absorb(case, slice(row, event + 1))
             if event in alarms[:1]:
-                self._take(event, (block.evidence[event] > 1) & free)
+                self._take(event, (block.evidence[event] > 1) & free, surges[event - row])
             for case in watch.cases:
                 self._attend(case, event)
             row = int(event) + 1
@@ -118,8 +117,7 @@ class Tracker:
         block = self.block
         frames = block.first + np.arange(row, len(block.trace))
         evidence = block.evidence[row:, case.members].max(1)
-        strong = np.maximum.accumulate(np.where(evidence > HOLD, frames, case.strong_frame))
-        due = (frames >= case.review_frame) | _is_over(case, strong, frames)
+        due = (frames >= case.review_frame) | clearing.is_over(case, *self._calm(case, slice(row, None)))
         if case.view is None:
             due |= evidence > 1  # each such frame may be the one that no longer passes for normal
         elif case.view.severity == "warning":
@@ -131,20 +129,33 @@ class Tracker:
     def _absorb(self, case: Case, rows: slice) -> None:
         block, statistics = self.block, self.block.statistics[rows]
         evidence = block.evidence[rows, case.members].max(1)
-        if len(strong := np.flatnonzero(evidence > HOLD)):
-            case.strong_frame = block.first + rows.start + int(strong[-1])
+        strong, quiet = self._calm(case, rows)
+        case.strong_frame, case.quiet = int(strong[-1]), int(quiet[-1])
         mild = (evidence < self.model.mission.policy.critical_score) & ~(block.breached[rows] @ case.members)
         if mild[-1]:
             case.critical_since_us = None
         elif mild.any() or case.critical_since_us is None:
             case.critical_since_us = int(block.trace.time_us[rows][np.flatnonzero(np.append(True, mild))[-1]])
-        case.peak = np.maximum(case.peak, block.evidence[rows].max(0) * (case.members | ~self.taken()))
+        own = case.members | ~self.taken()
+        case.peak = np.maximum(case.peak, block.evidence[rows].max(0) * own)
+        case.size = np.maximum(case.size, block.size[rows].max(0) * own)
+        case.jolt = max(case.jolt, float(block.jolts[rows].max()))
         case.envelope, case.lately = case.envelope.including(statistics), case.lately.including(statistics)
         case.novelty = max(case.novelty, float(block.trace.novelty[rows].max()))
 
-    def _take(self, row: int, alarmed: np.ndarray) -> None:
+    def _calm(self, case: Case, rows: slice) -> tuple[np.ndarray, np.ndarray]:
+        return clearing.calm(case, self.block, rows, self.model.detector.schema.flag_lasts)
+
+    def _take(self, row: int, alarmed: np.ndarray, surge: bool) -> None:
         """Channels that have just come into alarm join the incident that explains them, or start their own."""
-        case = grouping.explaining(self, row, alarmed)
+        case = None if surge else grouping.explaining(self, row, alarmed)
+        if surge:
+            alarmed = alarmed | (self.block.sudden[row] > self.block.sudden[row].max() / 2)
+            for earlier in self.watch.cases:
+                if (earlier.members & ~alarmed).any():
+                    earlier.members = earlier.members & ~alarmed
+                else:
+                    self.close(earlier, row)
         if case is None:
             case = self._open(row, alarmed)
             self.watch.cases = (*self.watch.cases, case)
@@ -167,6 +178,8 @@ class Tracker:
             summarised_frame=frame - lead,
             members=alarmed,
             peak=np.zeros(len(alarmed), "f4"),
+            size=np.zeros(len(alarmed), "f4"),
+            context=self.block.trace.context[row],
             symptoms=self.model.diagnoser.open(before),
             confidence_before=float(np.median(before.regime_confidence)) if len(before) else 0.0,
             envelope=nothing,
@@ -179,7 +192,7 @@ class Tracker:
         block, frame = self.block, self.block.first + row
         epoch = self.watch.epoch
         self.watch.epoch = epoch._replace(involved=epoch.involved | case.members)
-        if _is_over(case, case.strong_frame, frame):
+        if clearing.is_over(case, case.strong_frame, case.quiet):
             self.close(case, row)
             return
         breach = not case.breached and bool(block.breached[row] @ case.members)
@@ -193,7 +206,3 @@ class Tracker:
             review.summarise(self, case, frame)
         elif not known and (scheduled or breach or worse or case.view is None):
             review.review(self, case, row)
-
-
-def _is_over(case: Case, strong_frame: Any, frame: Any) -> Any:
-    return frame - strong_frame >= np.clip(QUIET_PER_FRAME * (strong_frame - case.raised_frame), *QUIET)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,15 +11,16 @@ from threadpoolctl import threadpool_limits
 from satwarden import diagnosis
 from satwarden.channels import TREATMENT, profile
 from satwarden.detection.detector import Detector
-from satwarden.detection.inputs import Schema
+from satwarden.detection.inputs import Reading, Schema
+from satwarden.detection.perception import Perception, Signals
 from satwarden.errors import MissionError
 from satwarden.ingest import Archive, ReadOptions, open_telemetry, read_commands, read_labels
 from satwarden.mission import ChannelNotes, Mission, MissionInput, hint, read_mission
 from satwarden.model import Model
 from satwarden.telemetry import Commands, Label, Telemetry, microseconds
 from satwarden.trace import Trace
-from satwarden.training import calibration, learning, survey
-from satwarden.training.sample import healthy_sample
+from satwarden.training import calibration, learning, screening, survey
+from satwarden.training.sample import healthy_sample, without
 
 _LEAD_IN = 512  # frames before a labelled fault, for the networks to settle
 _MOST_OF_A_FAULT = 4096
@@ -46,23 +47,22 @@ def fit(
     known, archive = read_mission(mission), open_telemetry(telemetry, options)
     log, faults = read_commands(commands, options), read_labels(labels, options)
     _check_names(known, archive, "The mission" if isinstance(mission, Mission) else str(mission))
-    sample = healthy_sample(archive, faults)
-    schema = survey.survey(sample, known, log, archive.name)
+    lesson = _learn(healthy_sample(archive, faults), known, log, archive.name, rng, say)
+    if suspects := screening.suspects(lesson.signals, lesson.reading.time_us, lesson.schema.names):
+        say("Learning again, without stretches that look faulty")
+        lesson = _learn(without(lesson.sample, suspects), known, log, archive.name, rng, say)
+    sample, schema, reading, perception, signals = lesson
     channels = [source.name for source in schema.judged]
     known = _with_limits(known, archive).covering(channels)
-    reading = schema.read(schema.start(), sample, log)[1]
-    learned = learning.learn(reading.frames, schema.cadence_s, rng, say)
 
     say("Calibrating")
-    signals = learned.out_of_fold(reading.frames)
-    statistics = calibration.statistics_of(signals)
-    groups = survey.group(known, channels, learned.perception)
-    budget = known.detection.false_alarms_per_day
-    thresholds, certified = calibration.calibrate(statistics, groups, schema.cadence_s, budget)
-    detector = Detector(schema, learned.perception, thresholds)
+    kin = survey.kinship(known, channels, perception.neighbours)
+    days = np.minimum(np.diff(reading.time_us) / 1e6, schema.gap_s).sum() / survey.DAY_S
+    thresholds, evidence = calibration.calibrate(perception, signals, kin, days, known.detection.false_alarms_per_day)
+    detector = Detector(schema, perception, thresholds)
 
     say("Learning to diagnose")
-    whole = detector.trace(reading, signals, np.asarray(thresholds.evidence(thresholds.reference.ratio(statistics))))
+    whole = detector.trace(reading, signals, evidence)
     breaks = [0, *np.flatnonzero(np.diff(whole.time_us) > schema.gap_s * 1e6) + 1, len(whole)]
     healthy = [whole[first:last] for first, last in pairwise(breaks)]
     labelled = _labelled_traces(detector, archive, log, [fault for fault in faults if fault.component])
@@ -73,9 +73,27 @@ def fit(
         unjudged=_unjudged(sample, schema),
         low=np.nanmin(reading.measured, 0),
         high=np.nanmax(reading.measured, 0),
-        certified_per_day=certified,
+        certified_per_day=calibration.certified_per_day(evidence, days),
+        left_out=tuple(suspects),
         seed=seed,
     )
+
+
+class _Lesson(NamedTuple):
+    sample: Telemetry
+    schema: Schema
+    reading: Reading
+    perception: Perception
+    signals: Signals  # out of fold
+
+
+def _learn(
+    sample: Telemetry, mission: Mission, log: Commands | None, name: str, rng: np.random.Generator, say: Callable
+) -> _Lesson:
+    schema = survey.survey(sample, mission, log, name)
+    reading = schema.read(schema.start(), sample, log)[1]
+    learned = learning.learn(reading.frames, schema.cadence_s, rng, say)
+    return _Lesson(sample, schema, reading, learned.perception, learned.out_of_fold(reading.frames))
 
 
 def _check_names(mission: Mission, archive: Archive, source: str) -> None:

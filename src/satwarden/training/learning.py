@@ -1,6 +1,6 @@
 """Learns the frozen part of detection from a healthy sample, and reads that sample back out of fold."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 
 from satwarden.detection import history, shapes
-from satwarden.detection.blocks import EPOCH, padded_to
 from satwarden.detection.detector import Detector, Memory, Observation
 from satwarden.detection.encoder import WINDOW
 from satwarden.detection.heads import FOLDS
@@ -20,6 +19,7 @@ from satwarden.detection.perception import Perception, Signals
 from satwarden.telemetry import Commands, Telemetry
 from satwarden.trace import Trace
 from satwarden.training import clustering, contrast, regression, survey
+from satwarden.training.sweeps import joined, picked, sweep
 
 _perceive = jax.jit(Perception.__call__)
 
@@ -43,8 +43,7 @@ class Learned:
         fold = folds(len(frames.scaled))
         state, parts = History.empty(frames.scaled.shape[1]), []
         for number, perception in enumerate(self.without):
-            part = Frames(*(array[fold == number] for array in frames))
-            state, signals = sweep(_perceive, (jax.device_put(perception),), state, part)
+            state, signals = sweep(_perceive, (perception,), state, picked(frames, fold == number))
             parts.append(signals)
         return joined(parts)
 
@@ -60,14 +59,14 @@ def learn(frames: Frames, cadence_s: float, rng: np.random.Generator, say: Calla
     say("Training the encoder")
     encoder = contrast.train_encoder(level, scaling, neighbours, rng)
     clean, rough = (
-        sweep(_advance, jax.device_put((encoder, scaling)), History.empty(frames.scaled.shape[1]), version)[1]
+        sweep(_advance, (encoder, scaling), History.empty(frames.scaled.shape[1]), version)[1]
         for version in (frames, roughened(frames, rng))
     )
 
     say("Learning what each channel should read")
     mixed = rng.random(len(fold)) < 0.25
     features = jax.tree.map(lambda a, b: np.where(mixed.reshape(-1, *[1] * (a.ndim - 1)), b, a), clean, rough)
-    features = features._replace(pooled=None, shapes=None, scaled=None, repeats=None)
+    features = features._replace(move=None, pooled=None, shapes=None, scaled=None, repeats=None)
     heads = regression.fit_heads(regression.Lessons(features, fold), neighbours, finest, rng)
 
     say("Finding regimes and prototypes")
@@ -110,7 +109,7 @@ def retrace(detector: Detector, telemetry: Telemetry, commands: Commands | None)
         return jax.tree.map(lambda array: np.asarray(array)[0], detector.observe(*batch))
 
     observed = sweep(observe, (), memory, reading.frames)[1]
-    return detector.trace(reading, observed.signals, observed.evidence)
+    return detector.trace(reading, observed.signals, observed.evidence.overall)
 
 
 def folds(frames: int) -> np.ndarray:
@@ -130,24 +129,6 @@ def roughened(frames: Frames, rng: np.random.Generator) -> Frames:
     skipped = frames.skipped + np.log(2, dtype="f4") * np.roll(blank[:, :channels], 1, 0)
     orders = frames.orders * (rng.random(stretch[-1] + 1) < 0.5)[stretch, None]
     return Frames(scaled, restart, skipped, frames.absent, orders)
-
-
-def sweep(function: Callable, given: tuple, state: Any, rows: Any) -> tuple[Any, Any]:
-    """Runs a streaming function over many rows, a block at a time."""
-    count, parts = len(jax.tree.leaves(rows)[0]), []
-    for block in _blocks(rows, count):
-        state, outputs = function(*given, state, block)
-        parts.append(outputs)
-    return state, jax.tree.map(lambda array: array[:count], joined(parts))
-
-
-def joined(parts: list) -> Any:
-    return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)
-
-
-def _blocks(rows: Any, count: int) -> Iterator[Any]:
-    for first in range(0, count, EPOCH):
-        yield padded_to(EPOCH, jax.tree.map(lambda array, first=first: array[first : first + EPOCH], rows))
 
 
 def _settled_rows(features: Features, rng: np.random.Generator) -> np.ndarray:

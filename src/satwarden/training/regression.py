@@ -7,13 +7,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from satwarden.detection.heads import FARTHEST_INPUT, FOLDS, HIDDEN, Head, Layers, questions
+from satwarden.detection.heads import FOLDS, HIDDEN, Head, Layers, questions
 from satwarden.detection.history import Features
 from satwarden.detection.perception import READY_AT
 from satwarden.packing import Array
 from satwarden.training.descent import descend, laplace_loss, weights
+from satwarden.training.sweeps import picked
 
-BATCH = 128
+BATCH = 64
+RATE = 1.5e-2
+WORK = 90_000  # steps times channels
 _PENALTIES = np.array([1e-5, 1e-4, 1e-3, 1e-2, 0.1, 1, 100], "f4")
 _TRUSTS = np.array([0, 0.5, 1], "f4")
 
@@ -32,7 +35,7 @@ class Lessons(NamedTuple):
     fold: Array
 
     def pick(self, rows: Array) -> "Lessons":
-        return jax.tree.map(lambda array: array[rows], self)
+        return picked(self, rows)
 
     def problems(self, neighbours: Array) -> list[Problem]:
         features = jax.tree.map(lambda array: jnp.moveaxis(array, 0, -1), self.features)
@@ -53,9 +56,9 @@ def fit_heads(
         _regress(Problem(*(part[..., :frames] for part in problem)), some.fold, finest, rng) for problem in problems
     ]
 
-    steps = int(min(frames / 40 + 20, 45_000 / channels + 20, 1500))
+    steps = int(min(frames / 12 + 20, WORK / channels + 20, 3000))
     given = (heads, lessons.pick(np.arange(padded(frames)) % frames), frames, neighbours, finest)
-    trained = descend(_loss, [head.layers for head in heads], given, steps, 6e-3, rng)
+    trained = descend(_loss, [head.layers for head in heads], given, steps, RATE, rng)
     heads = [replace(head, layers=layers) for head, layers in zip(heads, trained, strict=True)]
     return tuple(jax.device_get(_weigh_networks(heads, problems, some.fold, finest)))
 
@@ -68,9 +71,11 @@ def padded(rows: int) -> int:
 def reliance(heads: tuple[Head, ...], neighbours: np.ndarray, features: Features) -> np.ndarray:
     """How much of the peers' and the drift head's regression comes from each neighbour."""
     shared = features.shared[:: max(len(features.shared) // 512, 1)][:, neighbours]
-    shape, inputs = shared.shape[1:], shared.shape[2] * shared.shape[3]
-    slopes = [(head.linear.mean(1) * head.gain[..., 0])[:, :inputs].reshape(shape) for head in heads[:2]]
-    return np.stack([2 * np.sqrt(((shared * slope).sum(-1) ** 2).mean(0)) for slope in slopes]).astype("f4")
+    parts = []
+    for head, heard in zip(heads, (shared, shared[..., :-1]), strict=False):
+        slopes = (head.linear.mean(1) * head.gain[..., 0])[:, : heard.shape[2] * heard.shape[3]]
+        parts.append(2 * np.sqrt(((heard * slopes.reshape(heard.shape[1:])).sum(-1) ** 2).mean(0)))
+    return np.array(parts, "f4")
 
 
 def _regress(problem: Problem, fold: np.ndarray, finest: np.ndarray, rng: np.random.Generator) -> Head:
@@ -83,21 +88,26 @@ def _regress(problem: Problem, fold: np.ndarray, finest: np.ndarray, rng: np.ran
     common = np.vstack([(setting - setting_centre) * setting_gain, np.ones(frames, "f4")])
     fits = []
     for c, rows in enumerate(counts):
-        standard = np.clip((own[c] - centre[c]) * gain[c], -FARTHEST_INPUT, FARTHEST_INPUT)
+        standard = (own[c] - centre[c]) * gain[c]
         fits.append(_ridge(np.vstack([standard, common]).T[rows], target[c, rows], fold[:frames][rows]))
     slopes, errors = np.array([fit[0].T for fit in fits], "f4"), np.array([fit[1] for fit in fits], "f4")
     first = 0.7 * weights(rng, channels, inputs + len(setting), FOLDS * HIDDEN).swapaxes(1, 2)
+    first[:, ::HIDDEN] = 0
+    outer = np.zeros((channels, FOLDS, 2, HIDDEN), "f4")
+    outer[:, :, 0, 0] = 1
     layers = Layers(
         own=first[..., :inputs],
         setting=first[..., inputs:],
         bias=np.zeros((channels, FOLDS * HIDDEN, 1), "f4"),
         inner=weights(rng, channels, FOLDS, HIDDEN, HIDDEN),
-        outer=np.zeros((channels, FOLDS, 2, HIDDEN), "f4"),
+        outer=outer,
         offset=np.zeros((channels, FOLDS, 2, 1), "f4"),
     )
     unit, trust = np.maximum(errors[:, None, None], finest / 2), np.ones((2, channels, 1, 1), "f4")
     linear = slopes[..., :inputs], slopes[..., inputs:-1], slopes[..., -1:]
-    return Head(centre, gain, setting_centre, setting_gain, *linear, layers, unit, trust, spread=unit)
+    least, most = own.min(2, keepdims=True), own.max(2, keepdims=True)
+    bounds = np.stack([least - (most - least) / 4, most + (most - least) / 4])
+    return Head(bounds, centre, gain, setting_centre, setting_gain, *linear, layers, unit, trust, spread=unit)
 
 
 def _ridge(inputs: np.ndarray, target: np.ndarray, fold: np.ndarray) -> tuple[np.ndarray, float]:

@@ -22,8 +22,7 @@ def healthy_sample(archive: Archive, labels: Sequence[Label]) -> Telemetry:
     period = max(total // STRETCHES, 1)
     kept = period if total <= allowed else allowed // STRETCHES
     parts = [chunk.frame.filter((first + np.arange(len(chunk))) % period < kept) for first, chunk in _numbered(archive)]
-    frame = pl.concat(parts)
-    return Telemetry(frame.filter(~within(frame[TIME], labels)), archive.units)
+    return without(Telemetry(pl.concat(parts), archive.units), labels)
 
 
 def earliest_part(archive: Archive) -> Telemetry:
@@ -43,11 +42,11 @@ def earliest_part(archive: Archive) -> Telemetry:
     return Telemetry(pl.concat(parts), archive.units)
 
 
-def within(times: pl.Series, labels: Sequence[Label]) -> np.ndarray:
-    inside = np.zeros(len(times), bool)
+def without(telemetry: Telemetry, labels: Sequence[Label]) -> Telemetry:
+    times, kept = telemetry.frame[TIME], np.ones(len(telemetry), bool)
     for label in labels:
-        inside[times.search_sorted(label.start, "left") : times.search_sorted(label.end, "right")] = True
-    return inside
+        kept[times.search_sorted(label.start, "left") : times.search_sorted(label.end, "right")] = False
+    return Telemetry(telemetry.frame.filter(kept), telemetry.units)
 
 
 def _allowance(archive: Archive) -> int:

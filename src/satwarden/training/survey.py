@@ -9,7 +9,6 @@ import polars as pl
 from satwarden.channels import MIN_SAMPLES, longest_usual_interval_s, profile
 from satwarden.detection.history import LAG, Scaling
 from satwarden.detection.inputs import UNSEEN_STATE, Schema, command_kind
-from satwarden.detection.perception import Perception
 from satwarden.errors import InputError
 from satwarden.mission import Mission
 from satwarden.telemetry import Commands, Telemetry
@@ -18,6 +17,7 @@ MAX_COMMAND_KINDS = 15
 MAX_CONTEXT_STATES = 8
 NEIGHBOURS = 10
 GROUP = 5
+MAX_RELATED = 64
 ORBIT_S, DAY_S = 6_000, 86_400
 
 
@@ -45,6 +45,7 @@ def survey(sample: Telemetry, mission: Mission, commands: Commands | None, name:
         span=np.full(sources, 1e-30),
         flag_source=np.zeros(0, int),
         flag_state=np.zeros(0),
+        flag_lasts=np.zeros(0, bool),
     )
     # Twice, since a counter's wraps are told from its resets by its usual rate.
     for _ in range(1 + any(found.kind == "counter" for found in judged)):
@@ -73,7 +74,10 @@ def _with_flags(schema: Schema, sample: Telemetry) -> Schema:
         is_mode = len(values) > 2 and (found.states or len(values) <= MAX_CONTEXT_STATES)
         columns += [(place, value) for value in (values[:MAX_CONTEXT_STATES] if is_mode else [np.nan])]
     sources, states = np.reshape(columns, (-1, 2)).T
-    return replace(schema, flag_source=sources.astype(int), flag_state=states)
+    schema = replace(schema, flag_source=sources.astype(int), flag_state=states)
+    raised = schema.read(schema.start(), sample, None)[1].frames.scaled[:, len(schema.judged) :] > 0.5
+    rarer_frames = np.minimum(raised.sum(0), (~raised).sum(0))
+    return replace(schema, flag_lasts=rarer_frames > 8 * np.diff(raised, axis=0).sum(0))
 
 
 def fit_scaling(scaled: np.ndarray, cadence_s: float) -> tuple[Scaling, np.ndarray]:
@@ -111,14 +115,20 @@ def choose_neighbours(level: np.ndarray, flags: np.ndarray) -> np.ndarray:
     return np.array([_greedy(gram, channel, channels, count) for channel in range(channels)], np.int32)
 
 
-def group(mission: Mission, channels: list[str], perception: Perception) -> np.ndarray:
-    """Each channel, then those most related to it: its component's others, then those that explain it best."""
+def kinship(mission: Mission, channels: list[str], neighbours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each channel, the few whose weak signs add to its own, and all to which a fault of it can spread."""
     places, owners = {name: place for place, name in enumerate(channels)}, mission.owners
-    size, groups = min(GROUP, perception.neighbours.shape[1] + 1), []
+    owned = {name: [places[c] for c in part.channels if c in places] for name, part in mission.components.items()}
+    downstream: dict[str, list[int]] = {}
+    for dependency in mission.dependencies:
+        downstream.setdefault(dependency.source, []).extend(owned[dependency.target])
+    size, groups, related = min(GROUP, neighbours.shape[1] + 1), [], []
     for place, name in enumerate(channels):
-        siblings = [places[other] for other in mission.components[owners[name]].channels if other in places]
-        groups.append(list(dict.fromkeys([place, *siblings, *perception.neighbours[place].tolist()]))[:size])
-    return np.array(groups, np.int32)
+        near = list(dict.fromkeys([place, *owned[owners[name]][:MAX_RELATED], *neighbours[place].tolist()]))
+        groups.append(near[:size])
+        related.append([*near, *downstream.get(owners[name], [])[:MAX_RELATED]])
+    width = max(map(len, related))
+    return np.array(groups, np.int32), np.array([row + row[:1] * (width - len(row)) for row in related], np.int32)
 
 
 def _traits(level: np.ndarray, rows: np.ndarray) -> np.ndarray:
