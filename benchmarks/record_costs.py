@@ -9,7 +9,6 @@ Time is that of the whole call, less the time inside `engine.step`, the report a
 import argparse
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -17,44 +16,54 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
+
 import satwarden
 from satwarden import engine, report, simulator
 from satwarden.ingest import open_telemetry
+from satwarden.monitor import live
 
 DAY_S = 86_400
-elsewhere_s = 0.0
+elsewhere_s = np.zeros(2)
+
+
+def clocks_s() -> np.ndarray:
+    """Wall time includes waiting for the disk; processor time stays true on a busy machine."""
+    return np.array([time.perf_counter(), time.process_time()])
 
 
 def leave_out(owner: object, name: str) -> None:
     call = getattr(owner, name)
 
     def timed(*arguments, **options):
-        global elsewhere_s
-        began = time.perf_counter()
-        try:
-            return call(*arguments, **options)
-        finally:
-            elsewhere_s += time.perf_counter() - began
+        elsewhere_s[:] -= clocks_s()
+        result = call(*arguments, **options)
+        elsewhere_s[:] += clocks_s()
+        return result
 
     setattr(owner, name, timed)
 
 
 def cost_ms(work: Callable[[int], object], repeats: int) -> dict[str, float]:
     """Medians, after one call to warm up."""
-    whole, own = [], []
+    costs_s = []
     for repeat in range(repeats + 1):
-        began, before_s = time.perf_counter(), elsewhere_s
+        before_s, began_s = elsewhere_s.copy(), clocks_s()
         work(repeat)
-        whole.append(time.perf_counter() - began)
-        own.append(whole[-1] - (elsewhere_s - before_s))
-    return {
-        "whole_ms": round(1e3 * statistics.median(whole[1:]), 3),
-        "own_ms": round(1e3 * statistics.median(own[1:]), 3),
-    }
+        whole_s = clocks_s() - began_s
+        costs_s.append([*whole_s, *(whole_s - (elsewhere_s - before_s))])
+    medians_ms = np.round(1e3 * np.median(costs_s[1:], axis=0), 3).tolist()
+    return dict(zip(["whole_wall", "whole_cpu", "own_wall", "own_cpu"], medians_ms, strict=True))
 
 
 def times(model, flight, scratch: Path) -> dict:
-    for owner, name in [(engine, "step"), (report, "render"), (report.Digest, "add")]:
+    for owner, name in [
+        (engine, "step"),
+        (report, "render"),
+        (report.Digest, "add"),
+        (live, "read_telemetry"),
+        (live, "read_commands"),
+    ]:
         leave_out(owner, name)
     telemetry, commands, monitor = flight.telemetry, flight.commands, satwarden.Monitor(model)
     short, long, frames = open_telemetry(telemetry[:2500]), open_telemetry(telemetry[:200_000]), telemetry.frame
@@ -114,12 +123,14 @@ def stream(model, days: int, scratch: Path) -> dict:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--stream-days", type=int)
+    parser.add_argument("--model", type=Path, help="one fitted to the simulator at 1 Hz, to save fitting another")
     args = parser.parse_args()
-    healthy, flight = (simulator.simulate(hours=hours, seed=hours, cadence_s=1) for hours in (24, 120))
-    model = satwarden.fit(healthy.telemetry, simulator.mission(), healthy.commands)
+    healthy, flight = (simulator.simulate(hours=hours, seed=hours, cadence_s=1) for hours in (24, 72))
+    mission = simulator.mission()
+    model = satwarden.load(args.model) if args.model else satwarden.fit(healthy.telemetry, mission, healthy.commands)
     print(json.dumps({"channels": len(flight.telemetry.channels)}))
     with tempfile.TemporaryDirectory() as folder:
-        print(json.dumps(times(model, flight, Path(folder)), indent=1), flush=True)
+        print(json.dumps(times(model, flight, Path(folder))), flush=True)
         print(json.dumps(growth(model, flight, Path(folder, "passes"))), flush=True)
         if args.stream_days:
             print(json.dumps(stream(model, args.stream_days, Path(folder))))

@@ -1,21 +1,29 @@
 """Kills a process that is appending passes to a run, again and again, and checks what each kill leaves.
 
     python benchmarks/record_crashes.py --kills 200
+    python benchmarks/record_crashes.py --freezes 200
     unshare -rm sh -c 'mount -t tmpfs -o size=64m none /mnt && python benchmarks/record_crashes.py --fill /mnt'
 
 After each kill the run must verify and hold every pass that was acknowledged. Once all passes are in, it must replay
-and give the incidents of one uninterrupted triage. `--fill` meets a full disk instead, on a small file system.
+and give the incidents of one uninterrupted triage. `--freezes` stops the process and checks a copy of
+the folder, which is what a kill would have left, and spares the seconds that each new process takes to start. `--fill`
+meets a full disk instead, on a small file system.
 """
 
 import argparse
 import json
+import os
 import random
+import select
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import satwarden
@@ -27,9 +35,10 @@ PASS_FRAMES = 200
 ORDER = [0, 1, 3, 2, 4, 7, 5, 6, 8, 11, 10, 9]  # some passes come late
 
 
-def prepare(scratch: Path) -> None:
+def prepare(scratch: Path, fitted: Path | None) -> None:
     healthy = simulator.simulate(hours=24)
-    satwarden.fit(healthy.telemetry, simulator.mission()).save(scratch / "model")
+    model = satwarden.load(fitted) if fitted else satwarden.fit(healthy.telemetry, simulator.mission())
+    model.save(scratch / "model")
     fault = simulator.Fault("bearing_friction", "wheel_1", start_s=7200, size=0.5, duration_s=7200)
     frame = simulator.simulate(hours=7, seed=1, faults=[fault]).telemetry.frame
     for place, number in enumerate(ORDER):
@@ -44,26 +53,32 @@ def append(scratch: Path, place: int, run: Path) -> None:
     satwarden.triage(passes(scratch)[place], scratch / "model", out=run, append=run.exists())
 
 
-def work(scratch: Path, first: int) -> None:
-    """The child. It warms up first, so that kills fall in the work and not in imports."""
+def work(scratch: Path) -> None:
+    """The child, which appends each pass whose number it reads. It warms up first, so that kills fall in the work."""
     with tempfile.TemporaryDirectory(dir=scratch) as warm:
         append(scratch, 0, Path(warm, "run"))
     print("ready", flush=True)
-    for place in range(first, len(passes(scratch))):
-        append(scratch, place, scratch / "run")
-        print(place, flush=True)
+    for line in sys.stdin:
+        began = time.perf_counter()
+        append(scratch, int(line), scratch / "run")
+        print(time.perf_counter() - began, flush=True)
 
 
-def kill_once(scratch: Path, first: int, delay_s: float) -> tuple[int, bool]:
-    """Returns how many passes have been acknowledged, and whether the child was still at work."""
-    command = [sys.executable, __file__, "--child", str(scratch), str(first)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as child:
-        assert child.stdout and child.stdout.readline() == "ready\n"
-        time.sleep(delay_s)
-        child.kill()
-        acknowledged = first + len(child.stdout.read().split())
-    assert child.returncode in (0, -9)
-    return acknowledged, acknowledged < len(passes(scratch))
+@contextmanager
+def worker(scratch: Path) -> Iterator[subprocess.Popen]:
+    command = [sys.executable, __file__, "--child", str(scratch)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as child:
+        try:
+            assert child.stdout.readline() == "ready\n"
+            yield child
+        finally:
+            child.kill()
+
+
+def begin(child: subprocess.Popen, place: int, wait_s: float) -> bool:
+    """Returns whether the pass was acknowledged within this time."""
+    print(place, file=child.stdin, flush=True)
+    return bool(select.select([child.stdout], [], [], wait_s)[0])
 
 
 def check(run: Path, acknowledged: int) -> str:
@@ -92,20 +107,38 @@ def check_finished(scratch: Path, run: Path) -> None:
     shutil.rmtree(run)
 
 
-def kill(scratch: Path, kills: int, seed: int, longest_s: float = 0.5) -> Counter:
-    chance, found, acknowledged = random.Random(seed), Counter(), 0
-    while found.total() < kills:
-        acknowledged, at_work = kill_once(scratch, acknowledged, chance.uniform(0, longest_s))
-        state = check(scratch / "run", acknowledged)
-        if at_work:
-            found[state] += 1
-        else:
-            check_finished(scratch, scratch / "run")
-            acknowledged = 0
-    for place in range(acknowledged, len(passes(scratch))):
-        append(scratch, place, scratch / "run")
-    check_finished(scratch, scratch / "run")
+def interrupt(scratch: Path, times: int, seed: int, kill: bool) -> Counter:
+    chance, found, run = random.Random(seed), Counter(), scratch / "run"
+    place, pass_s = 0, 0.2
+    while found.total() < times:
+        with worker(scratch) as child:
+            while found.total() < times and child.poll() is None:
+                if not begin(child, place, chance.uniform(0, 1.2 * pass_s)):
+                    found[check(remains(child, run, kill), place)] += 1
+                if child.poll() is None:
+                    pass_s = (pass_s + float(child.stdout.readline())) / 2
+                    place = (place + 1) % len(ORDER)
+                    if not place:
+                        check_finished(scratch, run)
+    for rest in range(place, len(ORDER)):
+        append(scratch, rest, run)
+    check_finished(scratch, run)
     return found
+
+
+def remains(child: subprocess.Popen, run: Path, kill: bool) -> Path:
+    if kill:
+        child.kill()
+        child.wait()
+        return run
+    copy = run.with_name("copy")
+    shutil.rmtree(copy, ignore_errors=True)
+    child.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, child.pid, os.WSTOPPED)
+    if run.exists():
+        shutil.copytree(run, copy)
+    child.send_signal(signal.SIGCONT)
+    return copy
 
 
 def fill(scratch: Path, small_disk: Path) -> Counter:
@@ -130,18 +163,23 @@ def fill(scratch: Path, small_disk: Path) -> Counter:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--freezes", type=int)
+    parser.add_argument("--model", type=Path, help="one fitted to the simulator, to save fitting another")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--fill", type=Path, metavar="FOLDER", help="an empty file system of at most 256 MB")
-    parser.add_argument("--child", nargs=2, help=argparse.SUPPRESS)
+    parser.add_argument("--child", type=Path, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.child:
-        work(Path(args.child[0]), int(args.child[1]))
+        work(args.child)
         return
     if args.fill and shutil.disk_usage(args.fill).total > 256 * 2**20:
         parser.error("--fill fills the whole file system, so it takes only one of at most 256 MB")
     with tempfile.TemporaryDirectory() as folder:
-        prepare(Path(folder))
-        found = fill(Path(folder), args.fill) if args.fill else kill(Path(folder), args.kills, args.seed)
+        prepare(scratch := Path(folder), args.model)
+        if args.fill:
+            found = fill(scratch, args.fill)
+        else:
+            found = interrupt(scratch, args.freezes or args.kills, args.seed, kill=not args.freezes)
     print(json.dumps({"survived": found.total(), "found": found}))
 
 

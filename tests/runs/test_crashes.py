@@ -109,6 +109,7 @@ def test_writers_at_once_take_turns(bench, frames, folder):
     runs.replay(folder)
 
 
-def test_real_kills_at_seeded_moments():
-    printed = subprocess.run([sys.executable, BENCHMARK, "--kills", "3"], check=True, capture_output=True).stdout
-    assert json.loads(printed)["survived"] == 3
+def test_real_kills_at_seeded_moments(model, tmp_path):
+    model.save(tmp_path / "model")
+    program = [sys.executable, BENCHMARK, "--kills", "2", "--model", tmp_path / "model"]
+    assert json.loads(subprocess.run(program, check=True, capture_output=True).stdout)["survived"] == 2
