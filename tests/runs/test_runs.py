@@ -9,8 +9,9 @@ import satwarden
 from satwarden import audit, runs
 from satwarden.errors import InputError, RunError, SatwardenError, VerificationError
 from satwarden.feedback import MarkNormal, Verdict
+from satwarden.ingest import open_telemetry, read_telemetry
 from satwarden.policy import Policy
-from satwarden.runs import recorder, records
+from satwarden.runs import recorder, records, stored
 from satwarden.telemetry import microseconds
 
 FAULTS = [("a", 500, 530), ("d", 1580, 1610), ("a", 2250, 2280)]
@@ -181,6 +182,26 @@ def test_replay_catches_a_signed_lie(bench, frames, tmp_path, monkeypatch, forge
     audit.verify(tmp_path / "run")
     with pytest.raises(VerificationError, match=rf"record \d+ does not replay.*{cause}"):
         runs.replay(tmp_path / "run")
+
+
+@pytest.mark.parametrize(
+    ("unjudged", "cause"), [(slice(100, 200), "does not rewind"), (slice(300, 400), "ends before")]
+)
+def test_replay_catches_input_that_was_never_judged(bench, frames, tmp_path, unjudged, cause):
+    satwarden.triage(pl.concat([frames[:100], frames[200:300]]), bench.model, out=tmp_path / "run")
+    with runs.open_run(tmp_path / "run") as run:
+        run.append(stored.keep_frames(run.store, read_telemetry(frames[unjudged])))
+        run.commit()
+    with pytest.raises(VerificationError, match=cause):
+        runs.replay(tmp_path / "run")
+
+
+def test_half_a_dump_cannot_be_committed(frames, copy):
+    with runs.open_run(copy) as run:
+        with pytest.raises(InputError, match="holds text"):
+            run.take(open_telemetry(frames.with_columns(a=pl.lit("broken"))), None)
+        with pytest.raises(RunError, match="half way"):
+            run.commit()
 
 
 def test_any_moment_has_a_full_record(bench, frames, eventful):

@@ -18,6 +18,7 @@ from satwarden.errors import RunError, SatwardenError, VerificationError
 
 LOG_FILE = "audit.db"
 LOCK_WAIT_S = 120.0
+_DISK_TROUBLES = tuple(f"SQLITE_{name}" for name in ("FULL", "IOERR", "READONLY", "CANTOPEN", "BUSY", "PERM"))
 _KEPT_FILE = re.compile(r"\d{6,}-[0-9a-f]{16}\.\w+")
 
 
@@ -169,9 +170,9 @@ def explained(folder: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise RunError(f"{error.filename or folder}: {error.strerror or error}. {remedy}") from error
-    except sqlite3.OperationalError as error:
-        raise RunError(f"{folder / LOG_FILE}: {error}. {remedy}") from error
     except sqlite3.DatabaseError as error:
+        if getattr(error, "sqlite_errorname", "").startswith(_DISK_TROUBLES):
+            raise RunError(f"{folder / LOG_FILE}: {error}. {remedy}") from error
         raise VerificationError(f"{folder / LOG_FILE}: {error}. Use an intact copy.") from error
 
 

@@ -48,7 +48,7 @@ def triage(
             out,
             mission=mission,
             append=append,
-            satellite=satellite,
+            satellite=satellite and terminal.plain(satellite),
             horizon=None if horizon_days is None else timedelta(days=horizon_days),
             options=options,
             progress=progress,

@@ -1,5 +1,6 @@
 """A timeline that lives in bounded memory."""
 
+import warnings
 from datetime import timedelta
 from typing import Any
 
@@ -55,6 +56,7 @@ class Monitor:
     def push(self, frames: Any, commands: Any = None) -> list[Incident]:
         """Returns the incidents that changed. No `commands` means unknown, and an empty table means none."""
         timeline, first_us, last_us = self._timeline, AFTER_US, BEFORE_US
+        expired = self.intake.expired_frames
         log = None if commands is None else read_commands(commands)
         if frames is not None and len(offered := read_telemetry(frames)):
             offered = self._admission.admit(offered, "The frames pushed")
@@ -69,6 +71,8 @@ class Monitor:
         changed = self._judge()
         if self._loose_pieces >= _TIDY_EVERY_PIECES or self._loose_values > self._most_values // 8:
             self._tidy()
+        if self.intake.expired_frames > expired:  # an empty answer would otherwise read as healthy
+            warnings.warn("Frames older than the horizon were not judged; see Monitor.intake.", stacklevel=2)
         return changed
 
     def hear(self, feedback: Feedback) -> list[Incident]:

@@ -88,5 +88,7 @@ def _plots(store: Store, model: Model, last: Entry[records.Decision]) -> str:
         changes = [view.model_copy(update={"id": final.id}) for view in own]
         digest.add(played.batch.telemetry, played.batch.commands, replace(played.output, changes=changes))
         views += changes
+    told: list[Entry] = records.standing(store.entries(records.Noticed, records.Rewind))
+    notices = [entry.record.notice for entry in told if microseconds(entry.record.notice.time) <= digest.span_us[1]]
     note = f"This is the telemetry around {final.id}. Other incidents of the run are left out."
-    return report.render(model, digest, views[-1:], views, (), [note])
+    return report.render(model, digest, views[-1:], views, notices, [note])

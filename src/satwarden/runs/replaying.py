@@ -57,6 +57,7 @@ class _Comparison:
         self.views: deque[Incident] = deque()  # computed, and not yet met in the log
         self.notices: deque[Notice] = deque()
         self.played: Played | None = None
+        self.pieces_met = 0
         self.returns = Counter(to_clock_us(e.record.clock) for e in source.entries(records.Rewind, satellite=satellite))
         self.states: dict[int, State | None] = {BEFORE_US: None}  # to which a rewind will return
 
@@ -69,17 +70,23 @@ class _Comparison:
             yield
         if entry:
             self._require_all_met(entry)
+            if isinstance(self.source, Store):  # a packet may end before its last file does
+                self._require_input_met(entry)
+                if any(piece.last_us > self.player.clock_us for piece in self.player.pieces):
+                    raise self._difference(entry, "the log ends before all its input is judged")
 
     def _meet(self, entry: Entry) -> None:
         player = self.player
         match record := entry.record:
             case records.Step() | records.Heard():
+                self._require_input_met(entry)
                 self.played = player.play(record)
                 self.views, self.notices = deque(self.played.output.changes), deque(self.played.output.notices)
                 if isinstance(record, records.Step):
                     self._compare_step(entry, self.played)
             case records.Waypoint() if self.played is None:  # a packet begins here
                 player.start_at(record)
+                self.pieces_met = len(player.pieces)
             case records.Rewind():
                 player.clock_us = to_clock_us(record.clock)
                 self.returns[player.clock_us] -= 1
@@ -116,9 +123,13 @@ class _Comparison:
         gap = _probability_gap(logged, found)
         if gap > PROBABILITY_TOLERANCE:
             raise self._difference(entry, f"a probability differs by {gap:.2g}")
+        readings = accounts.readings_behind(self.player.model, self.played.output.trace, found) if self.played else ()
+        for old, new in zip(entry.record.readings, readings, strict=False):
+            if not _close(old.evidence or 0, new.evidence or 0):
+                raise self._difference(entry, f"the evidence on {old.channel} differs")
         self.result.decisions += 1
         self.result.probability_gap = max(self.result.probability_gap, gap)
-        self.result.identical &= found == logged
+        self.result.identical &= (found, readings) == (logged, entry.record.readings)
 
     def _compare_notice(self, entry: Entry[records.Noticed]) -> None:
         logged = entry.record.notice
@@ -127,6 +138,11 @@ class _Comparison:
         found = self.notices.popleft()
         for name in ("kind", "time", "channels"):
             self._require(getattr(logged, name) == getattr(found, name), entry, name, logged, found)
+
+    def _require_input_met(self, entry: Entry) -> None:
+        if any(piece.first_us <= self.player.clock_us for piece in self.player.pieces[self.pieces_met :]):
+            raise self._difference(entry, "frames came late, and the log does not rewind for them")
+        self.pieces_met = len(self.player.pieces)
 
     def _require_all_met(self, entry: Entry) -> None:
         if self.views or self.notices:

@@ -12,6 +12,7 @@ from os import PathLike
 from pathlib import Path
 
 from satwarden import audit, report
+from satwarden.errors import RunError
 from satwarden.feedback import Feedback
 from satwarden.incident import Incident
 from satwarden.ingest import Archive
@@ -36,6 +37,7 @@ class Run:
     def __init__(self, recorder: Recorder, shelf: stored.Shelf) -> None:
         self.store, self.timeline = recorder.store, recorder.timeline
         self._recorder, self._shelf = recorder, shelf
+        self._half_taken = False
 
     @property
     def model(self) -> Model:
@@ -62,7 +64,7 @@ class Run:
         self, archive: Archive, commands: Commands | None, notes: Iterable[str] = (), progress: Progress = silently
     ) -> Outcome:
         """Stores a dump, then judges it. All of it is stored first, so that a late one rewinds only once."""
-        admission = Admission(self.model)
+        admission, self._half_taken = Admission(self.model), True
         intake, first_us, last_us, read = Intake(), AFTER_US, BEFORE_US, 0
         for chunk in filter(len, archive.chunks()):
             intake += self._take_frames(admission.admit(chunk, archive.name))
@@ -70,12 +72,13 @@ class Run:
             progress("Reading", read, archive.rows)
         if commands is not None:
             intake += self._take_commands(commands, first_us, last_us)
-        notes = (*notes, *archive.notes, *describe_intake(intake))
+        notes = tuple(map(_printable, (*notes, *archive.notes, *describe_intake(intake))))
         self.append(records.DumpRead(source=_printable(archive.name), intake=asdict(intake), notes=notes))
 
         ledger = self.timeline.ledger
         before, withdrawn_before = dict(ledger.latest), len(ledger.withdrawn)
         self._judge(intake.frames, progress)
+        self._half_taken = False
         changed = [incident for incident in self.incidents if incident != before.get(incident.id)]
         notices = [notice for _, notice in ledger.notices]
         return Outcome(self.incidents, changed, ledger.withdrawn[withdrawn_before:], notices, notes, intake)
@@ -97,6 +100,8 @@ class Run:
 
     def commit(self, *, publish: bool = True, sign: bool = True) -> None:
         """Makes all durable. `publish` writes the incident list and the report anew."""
+        if self._half_taken:
+            raise RunError(f"{self.store.folder}: a dump failed half way, so nothing can be committed. Open it again.")
         self._recorder.save_marks()
         if publish:
             self.store.publish({INCIDENTS_FILE: incidents_json(self.incidents), REPORT_FILE: self._report().encode()})
