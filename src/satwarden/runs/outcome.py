@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from satwarden import report
 from satwarden.incident import Incident, Notice
 from satwarden.monitor import Intake
 
@@ -25,8 +26,7 @@ class Outcome:
     @property
     def stale_channels(self) -> list[str]:
         """Those that had fallen silent by the end."""
-        kinds = {name: n.kind for n in self.notices if n.kind in ("stale", "resumed") for name in n.channels}
-        return [name for name, kind in kinds.items() if kind == "stale"]
+        return report.stale_channels(self.notices)
 
 
 def describe_intake(intake: Intake) -> list[str]:
