@@ -29,7 +29,7 @@ def test_the_bearing_is_raised_and_blamed_and_nothing_before_it(folder):
 
     quiet = read_telemetry(folder / "example/watched/telemetry.csv").frame.filter(pl.col("time") < wear.start)
     assert "SLEW" in quiet["mode"]
-    assert 0 in quiet["sunlit"]
+    assert quiet["sunlit"].min() == 0
 
 
 def test_the_report_shows_silent_limits_and_the_record_verifies(folder):
