@@ -22,7 +22,7 @@ def folder(tmp_path_factory):
 
 def test_the_bearing_is_raised_and_blamed_and_nothing_before_it(folder):
     (wear,) = read_labels(folder / "example/watched/labels.csv")
-    first = json.loads((folder / "incidents.json").read_text())[0]
+    (first,) = json.loads((folder / "incidents.json").read_text())
     assert wear.start <= datetime.fromisoformat(first["raised"]) <= wear.start + timedelta(hours=2)
     assert (first["causes"][0]["component"], first["causes"][0]["kind"]) == ("wheel_1", "component")
     assert {"wheel_1_power", "wheel_1_temp", "pointing_error"} <= set(first["channels"])
