@@ -22,11 +22,11 @@ from scipy.stats import beta
 import satwarden
 from satwarden import audit, engine, simulator
 from satwarden.autonomy import recheck, rehearsal
-from satwarden.autonomy.authority import would_send
 from satwarden.incident import Incident
 from satwarden.policy import Gates
 from satwarden.response import Situation
 from satwarden.response.gates import doubts
+from satwarden.response.history import would_send
 from satwarden.simulator.flight import START
 
 SEVERE = 0.7  # a fault's size
@@ -106,8 +106,8 @@ def score(flown, orders):
 
 def curve(model, options):
     flown = list(trials(model.with_mission(with_gates(model.mission, **OPEN)), range(10_000, 10_000 + options.faults)))
-    settings = {f"only confidence {p}": OPEN | {"confidence": p} for p in (0, 0.5, 0.7, 0.8, 0.9, 0.95, 0.98)}
-    settings |= {f"confidence {p}": {"confidence": p} for p in (0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99)}
+    settings = {"open": OPEN}
+    settings |= {f"confidence {p}": {"confidence": p} for p in (0.5, 0.8, 0.9, 0.93, 0.95, 0.96, 0.97, 0.98, 0.99)}
     settings |= {f"dwell_s {s}": {"dwell_s": s} for s in (0, 300, 600, 1200, 2400)}
     settings |= {f"without {name}": {name: OPEN[name]} for name in ("entropy", "epistemic", "explained")}
     for name, gates in settings.items():

@@ -71,7 +71,7 @@ def _mode(value: float | str) -> str:
 class Gates(Value):
     """What must hold before a procedure is recommended or runs unattended."""
 
-    confidence: Share = 0.9  # the least probability of the leading cause
+    confidence: Share = 0.95  # the least probability of the leading cause
     entropy: NonNegativeFloat = 0.6  # the most entropy of the posterior, in nats
     epistemic: NonNegativeFloat = 0.1  # the most of that entropy that may come from the model's own doubt
     explained: Share = 0.8  # the least part of the evidence that lies on declared paths from the cause

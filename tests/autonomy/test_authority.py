@@ -11,7 +11,7 @@ from satwarden.autonomy.authority import Authority
 from satwarden.autonomy.ledger import Ledger
 from satwarden.autonomy.records import Intent, Switch, Vote, statements
 from satwarden.feedback import MarkNormal
-from satwarden.incident import Action, Incident
+from satwarden.incident import Action, Cause, Diagnosis, Incident
 from satwarden.policy import Policy, Procedure
 from satwarden.runs.records import Decision, FeedbackGiven, ModelAdopted, Rewind, Versions
 
@@ -39,11 +39,11 @@ class Shift:
     def wait(self, seconds):
         self.now += timedelta(seconds=seconds)
 
-    def advise(self, *advice, name="one", versions=VERSIONS, cleared=None):
+    def advise(self, *advice, name="one", versions=VERSIONS, cleared=None, **changes):
         actions = [Action(action=p.action, target=p.target, status=status, rationale="") for p, status in advice]
         times = dict.fromkeys(("onset", "raised", "updated"), self.now) | {"cleared": cleared}
         figures = {"score": 9, "severity": "critical", "novelty": 0, "regime_confidence": 1}
-        view = Incident(id=name, satellite="sat", channels=(), actions=actions, **times, **figures)
+        view = Incident(id=name, satellite="sat", channels=(), actions=actions, **times | figures | changes)
         return self.note(
             Decision(incident=view, engine_id=name, readings=(), inputs=(), versions=versions, recomputed=False)
         )
@@ -229,6 +229,16 @@ def test_an_incident_that_may_be_the_effect_of_an_earlier_one_never_acts(shift):
     assert shift.obstacles("two") == ("earlier",)
     shift.advise(cleared=shift.now)
     assert shift.go("two") == (SAFE, ())
+
+
+@pytest.mark.parametrize(("age_s", "gates"), [(0, ()), (POLICY.gates.dwell_s, ("steady",))])
+def test_a_sensor_suspected_after_the_first_looks_stays_suspected(shift, age_s, gates):
+    raised, sensor = shift.now, Cause(component="w1", kind="sensor", probability=0.6)
+    shift.wait(age_s)
+    shift.advise(raised=raised, diagnosis=Diagnosis(causes=(sensor,)))
+    shift.wait(3600)
+    shift.advise((SWAP, "unattended"), raised=raised)
+    assert shift.obstacles() == gates
 
 
 def test_a_plan_made_under_a_policy_that_nobody_endorsed_never_acts(shift):

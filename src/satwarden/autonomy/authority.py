@@ -6,9 +6,10 @@ from datetime import datetime
 
 from satwarden.autonomy.ledger import Ledger
 from satwarden.autonomy.records import AnyStatement, Endorsement, Statement, Vote
-from satwarden.incident import Action, Incident
-from satwarden.policy import Policy, Procedure
+from satwarden.incident import Incident
+from satwarden.policy import Procedure
 from satwarden.response.gates import shut
+from satwarden.response.history import advice, follows_another, suspects_a_sensor
 
 CLOCK_SKEW_S = 60
 ENDORSEMENTS_NEEDED = 2  # a policy can waive any approval, so changing it is as grave as the gravest action
@@ -20,6 +21,7 @@ REASONS = {
     "stopped": "autonomy is stopped",
     "age": "the evidence is too old by the ground's clock",
     "earlier": "an earlier incident is still open, and this one may be its effect",
+    "steady": "a sensor was the leading suspect earlier in this incident",
     "cooldown": "another order went out too recently",
     "outcome": "an earlier order is not known to have helped",
     "once": "this incident has had an order already",
@@ -133,7 +135,8 @@ class Authority:
         holds = shut(
             stopped=ledger.stop is None,
             age=-CLOCK_SKEW_S <= self._age_s(incident.updated) <= gates.data_age_s,
-            earlier=not _follows_another(incident, ledger.incidents.values()),
+            earlier=not follows_another(incident, ledger.incidents.values()),
+            steady=not any(suspects_a_sensor(gates, decision.incident) for _, decision in ledger.views[incident.id]),
             cooldown=all(self._age_s(order.intent.decided) >= gates.cooldown_s for order in orders),
             outcome=all(order.result == "helped" for order in in_effect),
             once=all(order.incident.id != incident.id for order in orders),
@@ -179,28 +182,6 @@ class Authority:
 
     def _age_s(self, time: datetime) -> float:
         return (self.now - time).total_seconds()
-
-
-def advice(policy: Policy, incident: Incident) -> Iterator[tuple[Procedure, Action]]:
-    """The listed procedures that the planner recommends, the first choice first."""
-    for action in incident.actions:
-        if action.status != "withheld" and (procedure := policy.procedure(action.action, action.target)):
-            yield procedure, action
-
-
-def would_send(policy: Policy, views: Iterable[Incident]) -> Iterator[tuple[Incident, Procedure]]:
-    """The views that would act alone on a live link, had nothing been sent before and nobody stepped in."""
-    latest: dict[str, Incident] = {}
-    for view in views:
-        latest[view.id] = view
-        if not _follows_another(view, latest.values()):
-            yield from ((view, each) for each, action in advice(policy, view) if action.status == "unattended")
-
-
-def _follows_another(incident: Incident, incidents: Iterable[Incident]) -> bool:
-    """A fault's slow effects can raise an incident of their own, whose diagnosis then blames a victim."""
-    others = (other for other in incidents if other.satellite == incident.satellite and not other.cleared)
-    return any(other.raised < incident.raised for other in others)
 
 
 def _overlap(one: Procedure, other: Procedure) -> bool:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from satwarden import runs
-from satwarden.autonomy.authority import ENDORSEMENTS_NEEDED, would_send
+from satwarden.autonomy.authority import ENDORSEMENTS_NEEDED
 from satwarden.autonomy.desk import Desk
 from satwarden.autonomy.learning import Experience, differences, is_confirmed, revised
 from satwarden.autonomy.ledger import Ledger
@@ -15,6 +15,7 @@ from satwarden.incident import Incident
 from satwarden.mission import Mission, MissionInput, read_mission
 from satwarden.model import Model
 from satwarden.policy import Policy, Procedure
+from satwarden.response.history import would_send
 from satwarden.runs import records
 from satwarden.runs.player import Player
 
