@@ -64,7 +64,8 @@ def longest_usual_interval_s(intervals_s: np.ndarray) -> float:
 
 
 def _counts_up(values: np.ndarray) -> bool:
-    """A counter rises, and falls only seldom and all at once."""
+    """A counter rises, and falls only seldom and all at once. A lone corrupt sample does not count against it."""
+    values = np.sort([values[:-2], values[1:-1], values[2:]], axis=0)[1]
     steps = np.diff(values)
     rises, falls = np.count_nonzero(steps > 0), np.flatnonzero(steps < 0)
     far = -steps[falls] > (values[falls] - values.min()) / 2

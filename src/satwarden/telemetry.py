@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -50,7 +51,7 @@ class Telemetry:
     def channels(self) -> list[str]:
         return self.frame.columns[1:]
 
-    @property
+    @cached_property
     def time_us(self) -> np.ndarray:
         return self.frame[TIME].to_physical().to_numpy()
 
@@ -82,7 +83,7 @@ class Commands:
 
     frame: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema={TIME: CLOCK, "command": pl.String}))
 
-    @property
+    @cached_property
     def time_us(self) -> np.ndarray:
         return self.frame[TIME].to_physical().to_numpy()
 

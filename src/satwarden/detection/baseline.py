@@ -17,11 +17,11 @@ from satwarden.detection.views import SHAPE_VIEWS, VIEWS, WHOLE, as_tests, by_ch
 from satwarden.packing import Array
 
 RECENT_PROTOTYPES = 32
-DRIFT_BUDGET = 2.15  # no band grows past this many times its reference
-HEADROOM = 2.1  # a band makes room for this many times what it has lately seen
-DECAY = 0.965  # of what was seen, each epoch
+DRIFT_BUDGET = 2.0  # no band grows past this many times its reference
+DECAY = 0.98  # of what was seen, each epoch
 SETTLING_EPOCHS = 5  # a new stream sets its own reference in these, within the model's leeway
-LEEWAY_DECAY = 0.73
+LEEWAY_DECAY = 0.7
+LEEWAY_HEADROOM = 3.5  # after one epoch, a test keeps only the leeway that its own readings call for
 MIN_CONFIDENCE = 0.5
 _FAR = 1e6
 
@@ -39,8 +39,11 @@ class Envelope(NamedTuple):
     def including(self, statistics: np.ndarray) -> Envelope:
         return Envelope(np.minimum(self.low, statistics.min(0)), np.maximum(self.high, statistics.max(0)))
 
-    def band(self, least_width: np.ndarray) -> Band:
-        return Band((self.low + self.high) / 2, np.maximum(0.75 * (self.high - self.low), least_width))
+    def reach(self, band: Band) -> np.ndarray:
+        return np.maximum(abs(self.low - band.centre), abs(self.high - band.centre))
+
+    def band(self, width: np.ndarray) -> Band:
+        return Band((self.low + self.high) / 2, 0.6 * (self.high - self.low) + width)
 
 
 class Epoch(NamedTuple):
@@ -70,6 +73,7 @@ class Epoch(NamedTuple):
 class Baseline(NamedTuple):
     reference: Band  # this satellite's own; once it has settled, only a person moves it
     seen: Array  # (tests,): the width that recent healthy epochs call for
+    ever: Array  # (tests,): the most that was ever seen
     usual: Band  # what statistics are judged against
     standing: Band  # a second place where a test may lie, after a standing change
     prototypes: Array  # (channels, windows, statistics, RECENT_PROTOTYPES)
@@ -80,21 +84,27 @@ class Baseline(NamedTuple):
         reference = thresholds.reference
         usual = reference._replace(width=reference.width * (1 + thresholds.leeway))
         prototypes = np.full((len(thresholds.groups), len(WINDOWS), STATISTICS, RECENT_PROTOTYPES), _FAR, "f4")
-        return Baseline(reference, 0 * usual.width, usual, reference, prototypes, np.zeros_like(prototypes[:, :, 0]))
+        nothing = np.zeros_like(usual.width)
+        return Baseline(reference, nothing, nothing, usual, reference, prototypes, np.zeros_like(prototypes[:, :, 0]))
 
-    def adapted(self, thresholds: Thresholds, lesson: Epoch, frozen: np.ndarray, epochs: int) -> Baseline:
+    def adapted(
+        self, thresholds: Thresholds, lesson: Epoch, latest: Epoch, frozen: np.ndarray, epochs: int
+    ) -> Baseline:
         """`frozen` channels learn nothing and forget nothing. `epochs` have passed since the stream began."""
-        reached = np.maximum(*(abs(edge - self.usual.centre) for edge in lesson.envelope))
-        seen = np.maximum(DECAY * self.seen, HEADROOM * reached)
+        ever = np.maximum(self.ever, latest.envelope.reach(self.usual))
+        seen = np.maximum(DECAY * self.seen, thresholds.headroom * lesson.envelope.reach(self.usual))
         seen = np.where(as_tests(frozen[:, None], frozen.any()), self.seen, seen)
         calibrated, own = thresholds.reference.width, self.reference.width
         if epochs <= SETTLING_EPOCHS:
             own = np.maximum(own, np.minimum(seen, calibrated * (1 + thresholds.leeway)))
-        unsettled = calibrated * (1 + thresholds.leeway * LEEWAY_DECAY**epochs)
+        unsettled = np.clip(
+            LEEWAY_HEADROOM * ever, calibrated, calibrated * (1 + thresholds.leeway * LEEWAY_DECAY**epochs)
+        )
         widened = np.maximum(unsettled, np.minimum(seen, DRIFT_BUDGET * own))
         reference, usual = self.reference._replace(width=own), self.usual._replace(width=widened)
         familiar = lesson.confidence / EPOCH >= MIN_CONFIDENCE
-        return self._replace(reference=reference, seen=seen, usual=usual)._with_prototypes(lesson, ~frozen & familiar)
+        moved = self._replace(reference=reference, seen=seen, ever=ever, usual=usual)
+        return moved._with_prototypes(lesson, ~frozen & familiar)
 
     def _with_prototypes(self, lesson: Epoch, learning: np.ndarray) -> Baseline:
         worth = np.where(learning[:, None, None], np.float32(DECAY) * self.worth, self.worth)

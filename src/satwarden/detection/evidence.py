@@ -34,6 +34,7 @@ class Thresholds(eqx.Module):
     reference: Band  # as calibrated
     margins: Array  # (tests,): each width over the level that healthy data reaches
     leeway: Array  # (tests,): how many more widths a new stream may need, where training was too short to know
+    headroom: Array  # a band makes room for this many times what it has lately seen
     usual_moves: Array  # (channels,)
     groups: Array  # (channels, few): each channel, then those most related to it
     together: Array  # the threshold of each group's pooled signs, then that of all channels'

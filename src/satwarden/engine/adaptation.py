@@ -25,11 +25,9 @@ def end_epoch(tracker: Tracker, baseline: Baseline) -> Baseline:
 
 
 def _learn(tracker: Tracker, baseline: Baseline, now_us: int) -> Baseline:
-    watch, lesson = tracker.watch, tracker.watch.lesson
-    if lesson is None:
-        return baseline
-    frozen = lesson.involved | watch.epoch.involved | (watch.changed_us != 0)
-    baseline = baseline.adapted(tracker.model.detector.thresholds, lesson, frozen, watch.frames // EPOCH)
+    watch, lesson = tracker.watch, tracker.watch.lesson or tracker.watch.epoch
+    frozen = lesson.involved | watch.epoch.involved | (watch.changed_us != 0) | (watch.lesson is None)
+    baseline = baseline.adapted(tracker.model.detector.thresholds, lesson, watch.epoch, frozen, watch.frames // EPOCH)
     # While an incident is open, other channels stray because of it.
     spent = baseline.spent() & (not frozen.any())
     if trending := tracker.names(spent & ~watch.trending):
@@ -50,15 +48,15 @@ def _is_steady(tracker: Tracker, case: Case, baseline: Baseline) -> bool:
 
 def _let_stand(tracker: Tracker, case: Case, baseline: Baseline, now_us: int) -> Baseline:
     watch = tracker.watch
-    shifted = np.maximum(*map(baseline.usual.ratio, case.lately)) > HOLD
-    shifted &= as_tests((case.members | ~tracker.taken())[:, None], True)
+    shifted = case.lately.reach(baseline.usual) > HOLD * baseline.usual.width
+    shifted &= as_tests((case.members | ~tracker.taken())[:, None], False)
     channels = by_channel(shifted).any(-1) | case.members
     watch.changed_us = np.where(channels, now_us, watch.changed_us)
     if case.view:
         text = f"{case.view.id} has held steady. New faults are judged from this level; accept it or put it right."
         tracker.notify("standing_change", now_us, tracker.names(case.members), text)
     tracker.close(case, len(tracker.block.trace) - 1)
-    return baseline.with_standing(case.lately.band(baseline.usual.width), shifted)
+    return baseline.with_standing(case.lately.band(baseline.usual.width), as_tests(channels[:, None], True))
 
 
 def _forget_ended_changes(tracker: Tracker, baseline: Baseline, now_us: int) -> Baseline:
@@ -66,7 +64,7 @@ def _forget_ended_changes(tracker: Tracker, baseline: Baseline, now_us: int) -> 
     watch = tracker.watch
     if not (standing := watch.changed_us != 0).any():
         return baseline
-    away = by_channel(np.maximum(*map(baseline.usual.ratio, watch.epoch.envelope))).max(-1) > HOLD
+    away = by_channel(watch.epoch.envelope.reach(baseline.usual) > HOLD * baseline.usual.width).any(-1)
     ended = standing & ~away & (now_us - watch.changed_us > tracker.model.mission.detection.standing_after_s * 1e6)
     watch.changed_us = np.where(ended, 0, np.where(standing & away, now_us, watch.changed_us))
     return baseline.with_standing(baseline.reference, as_tests(ended[:, None], not watch.changed_us.any()))

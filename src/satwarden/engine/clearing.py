@@ -1,19 +1,18 @@
 """When an incident is over.
 
 A fault may show only in sunlight or in one mode. So quiet counts in full only under the conditions in which the
-incident was raised, and a long incident needs more of it than a brief one.
+incident was raised.
 """
-
-from typing import Any
 
 import numpy as np
 
 from satwarden.engine.block import Block
 from satwarden.engine.state import Case
 
-HOLD = 0.75  # evidence that keeps an incident open
-QUIET_FRAMES = (40, 90)
+HOLD = 0.72  # evidence that keeps an incident open
+QUIET_FRAMES = 76
 ELSEWHERE = 5  # quiet frames under other conditions that count as one
+OVER = QUIET_FRAMES * ELSEWHERE
 
 
 def calm(case: Case, block: Block, rows: slice, conditions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -26,7 +25,3 @@ def calm(case: Case, block: Block, rows: slice, conditions: np.ndarray) -> tuple
     )
     last = np.maximum.accumulate(np.where(strong, frames, case.strong_frame))
     return last, total - np.maximum.accumulate(total * strong)
-
-
-def is_over(case: Case, strong_frame: Any, quiet: Any) -> Any:
-    return quiet >= ELSEWHERE * np.clip(strong_frame - case.raised_frame, *QUIET_FRAMES)

@@ -17,7 +17,7 @@ LEEWAY = 1.5  # a repeat may be this many times as large, and twice as long
 
 
 def signature(case: Case, usual: Band) -> Signature:
-    tests = np.flatnonzero(np.maximum(*map(usual.ratio, case.envelope)) > 1 / LEEWAY)
+    tests = np.flatnonzero(case.envelope.reach(usual) > usual.width / LEEWAY)
     return Signature(tests, Envelope(*(edge[tests] for edge in case.envelope)), case.strong_frame - case.raised_frame)
 
 

@@ -117,7 +117,7 @@ class Tracker:
         block = self.block
         frames = block.first + np.arange(row, len(block.trace))
         evidence = block.evidence[row:, case.members].max(1)
-        due = (frames >= case.review_frame) | clearing.is_over(case, *self._calm(case, slice(row, None)))
+        due = (frames >= case.review_frame) | (self._calm(case, slice(row, None))[1] >= clearing.OVER)
         if case.view is None:
             due |= evidence > 1  # each such frame may be the one that no longer passes for normal
         elif case.view.severity == "warning":
@@ -192,7 +192,7 @@ class Tracker:
         block, frame = self.block, self.block.first + row
         epoch = self.watch.epoch
         self.watch.epoch = epoch._replace(involved=epoch.involved | case.members)
-        if clearing.is_over(case, case.strong_frame, case.quiet):
+        if case.quiet >= clearing.OVER:
             self.close(case, row)
             return
         breach = not case.breached and bool(block.breached[row] @ case.members)

@@ -18,34 +18,32 @@ from satwarden.detection.views import VIEWS, WHOLE, by_channel
 from satwarden.training.sweeps import sweep
 
 
-class Family(NamedTuple):
+class Prior(NamedTuple):
     """What is assumed of a kind of test where the training data cannot tell."""
 
     margin: float
-    leeway: float  # further widths that a new stream may need
+    floor: float  # the least level; of an average, over 16 samples
+    leeway: float  # further widths for a stream that differs from the training data from its first frames on
     wander: float  # further levels for a channel whose training data is one long drift
+    head: int | None = None  # whose residual it reads
+    shortening: float = 0.0  # the floor of a longer average falls by this power of its span
 
 
-RANGE, SHAPE, SHIFT, JUMP = Family(1.9, 1.1, 10), Family(1.6, 8, 4.4), Family(1.16, 6.5, 2), Family(2.15, 0.4, 1.2)
-ROUGHNESS, REPEATS = Family(1.3, 7.6, 4), Family(2.8, 0.35, 1.3)
-NOVELTY, COMMOTION = Family(1.4, 0.8, 0), Family(0.75, 0.4, 0)
-# Each test's family, and the least level of a one-sample or sixteen-sample view of it.
 _PRIORS = {
-    "excess": (RANGE, 0.27),
-    "short shape": (SHAPE, 0.175),
-    "long shape": (SHAPE, 0.175),
-    "peers": (SHIFT, 4.5),
-    "drift": (SHIFT, 4.5),
-    "jump": (JUMP, 4.2),
-    "roughness": (ROUGHNESS, 0.75),
-    "repeats": (REPEATS, 13),
-    "novelty": (NOVELTY, 1.0),
-    "commotion": (COMMOTION, 3.8),
+    "excess": Prior(1.7, 0.18, leeway=0, wander=7),
+    "short shape": Prior(1.7, 0.16, leeway=10, wander=5.5),
+    "long shape": Prior(1.7, 0.16, leeway=10, wander=5.5),
+    "peers": Prior(1.15, 4.8, leeway=8, wander=2, head=0, shortening=0.26),
+    "drift": Prior(1.15, 4.8, leeway=8, wander=2, head=1, shortening=0.43),
+    "jump": Prior(2.4, 7, leeway=0.6, wander=1.2, head=2),
+    "roughness": Prior(1.6, 0.55, leeway=10, wander=3, head=2, shortening=0.5),
+    "repeats": Prior(2.6, 15, leeway=0.35, wander=1.3),
+    "novelty": Prior(1.4, 1.2, leeway=0.8, wander=0),
+    "commotion": Prior(0.85, 4, leeway=0.4, wander=0),
 }
-_HEADS = {"peers": 0, "drift": 1, "jump": 2, "roughness": 2}
-_SHORTENING = {"peers": 0.29, "drift": 0.45, "roughness": 0.5}  # a longer average's floor falls by this power
-AMPLE = 2000  # frames: a unit for the amount of training data
-UNSEEN_SHIFT = 0.03  # of its range: what a channel may differ by on another day, after AMPLE frames of training
+AMPLE = 2000  # frames: the unit in which the amount of training data is counted
+UNSEEN_SHIFT = 0.035  # of its range: what a channel may differ by on another day, after AMPLE frames of training
+BLOCK = 512  # frames that the certificate takes as one trial
 OFF = 1e9
 
 
@@ -57,36 +55,38 @@ def calibrate(
     means = sweep(_track, (), views.no_means(channels), signals)[1]
     usual_moves = np.maximum(np.quantile(np.abs(means[..., -1]), 0.99, axis=0), 0.05 + 3 * perception.finest)
     statistics = np.abs(views.statistics(means, signals, usual_moves))
-    maxima, floors, ignorance = _fold_maxima(statistics), _floors(perception, signals), (AMPLE / frames) ** 0.6
-    margin, leeway, wander = (_by_test(channels, column) for column in zip(*_families(), strict=True))
+    maxima, floors, share = _fold_maxima(statistics), _floors(perception, signals), AMPLE / frames
+    margin, leeway, wander = (_by_test(channels, name) for name in ("margin", "leeway", "wander"))
 
-    typical = np.median(maxima, 0)
+    typical = np.median(maxima, 0)  # which one faulty fold cannot move
     level = np.maximum(np.sqrt(typical * np.minimum(maxima.max(0), 3 * typical)), floors)
-    level *= 1 + wander * ignorance * views.as_tests(_wandering(signals.level)[:, None], 0) ** 2
-    scarcity = 1 + 0.14 * (AMPLE / frames) ** 0.5
-    tail = max(1 - 0.047 * np.log(per_day * days), 0.7)
-    margins = margin * _surprise(maxima, floors) ** 0.7 * (1 + 0.025 * np.log(channels)) * scarcity * tail
-    widths = np.where(_meaningless(maxima, signals), OFF, level * margins)
-    # Data so short that its thresholds are wide already needs no leeway on top.
-    leeway *= min(ignorance, frames / AMPLE)
-
-    reference = Band(np.zeros_like(widths, "f4"), widths.astype("f4"))
-    groups, related = kin
-    margins, leeway, usual_moves = (array.astype("f4") for array in (margins, leeway, usual_moves))
-    thresholds = Thresholds(reference, margins, leeway, usual_moves, groups, None, related)
-    ratios = reference.ratio(statistics)
+    level *= 1 + wander * share**0.6 * views.as_tests(_wandering(signals.level)[:, None], 0) ** 2
+    scarcity, restlessness = 1 + 0.14 * share**0.5, _restlessness(maxima, floors)
+    tail = max(1 - 0.045 * np.log(per_day * days), 0.7)
+    margins = margin * views.as_tests(np.full((channels, 1), restlessness**0.85), [restlessness**0.85, 1])
+    margins *= (1 + 0.06 * np.log(channels)) * scarcity * tail
+    widths = np.where(_meaningless(maxima, signals), OFF, level * margins).astype("f4")
+    thresholds = Thresholds(
+        reference=Band(np.zeros_like(widths), widths),
+        margins=margins.astype("f4"),
+        # Data so short that its thresholds are wide already needs no leeway on top.
+        leeway=(leeway * min(share**0.6, 1 / share)).astype("f4"),
+        headroom=np.array(restlessness * (1 + 1.1 * min(share, 1) ** 0.4), "f4"),
+        usual_moves=usual_moves.astype("f4"),
+        groups=kin[0],
+        together=None,
+        related=kin[1],
+    )
+    ratios = thresholds.reference.ratio(statistics).astype("f4")
     pooled = np.median(_fold_maxima(thresholds.pooled(thresholds.signs(ratios))), 0)
-    least = np.append(np.full(channels, GROUP_FLOOR), 1.1 + 3.7 * scarcity * (channels / 16) ** 0.5)
-    thresholds = replace(thresholds, together=(2.75 * pooled + least).astype("f4"))
-    return thresholds, sweep(_weigh, (thresholds,), None, (ratios.astype("f4"), means[..., -1]))[1]
-
-
-GROUP_FLOOR = 2.5
+    least = np.append(np.full(channels, 2.0), 1.1 + 3.2 * scarcity * (channels / 16) ** 0.5)
+    thresholds = replace(thresholds, together=(tail * (2.7 * pooled + least)).astype("f4"))
+    return thresholds, sweep(_weigh, (thresholds,), None, (ratios, means[..., -1]))[1]
 
 
 def certified_per_day(evidence: np.ndarray, days: float) -> float:
     """A conformal bound. Of n exchangeable blocks with k in alarm, the next alarms with chance (k + 1) / (n + 1)."""
-    blocks = np.array_split(evidence.max(1), max(len(evidence) // 512, FOLDS))
+    blocks = np.array_split(evidence.max(1), max(len(evidence) // BLOCK, FOLDS))
     alarms = sum(block.max() > 1 for block in blocks)
     return float((alarms + 1) / (len(blocks) + 1) * len(blocks) / days)
 
@@ -101,12 +101,9 @@ def _weigh(thresholds: Thresholds, _: None, rows: tuple[jax.Array, jax.Array]) -
     return None, thresholds.evidence(*rows).overall
 
 
-def _families() -> list[Family]:
-    return [_PRIORS[source][0] for source in (*(view.source for view in VIEWS), *WHOLE)]
-
-
-def _by_test(channels: int, by_kind: tuple | list) -> np.ndarray:
-    return views.as_tests(np.tile(by_kind[: len(VIEWS)], (channels, 1)), by_kind[len(VIEWS) :]).astype(float)
+def _by_test(channels: int, field: str) -> np.ndarray:
+    by_view = [getattr(_PRIORS[view.source], field) for view in VIEWS]
+    return views.as_tests(np.tile(by_view, (channels, 1)), [getattr(_PRIORS[test], field) for test in WHOLE])
 
 
 def _fold_maxima(statistics: np.ndarray) -> np.ndarray:
@@ -119,14 +116,15 @@ def _floors(perception: Perception, signals: Signals) -> np.ndarray:
     spreads = [np.median(signals.spread, 0) * np.minimum(head.spread / peers, 1).ravel() for head in perception.heads]
     columns = []
     for source, span in VIEWS:
-        floor = np.full(len(peers), _PRIORS[source][1], float)
-        if source in _SHORTENING:
-            floor *= (16 / span) ** _SHORTENING[source] * min(share, 1) ** 0.25
-        if source in _HEADS:
-            shift = UNSEEN_SHIFT * share**0.6 / spreads[_HEADS[source]]
-            floor = np.maximum(floor, 3 * shift if source == "jump" else views.soften(shift))
+        prior = _PRIORS[source]
+        floor = np.full(len(peers), prior.floor * (16 / span) ** prior.shortening)
+        if prior.shortening:
+            floor *= min(share, 1) ** 0.18
+        if prior.head is not None:
+            shift = UNSEEN_SHIFT * share**0.6 / spreads[prior.head]
+            floor = np.maximum(floor, 2 * shift if span == 1 else views.soften(shift))
         columns.append(floor)
-    return views.as_tests(np.stack(columns, 1), [_PRIORS[source][1] for source in WHOLE])
+    return views.as_tests(np.stack(columns, 1), [_PRIORS[test].floor for test in WHOLE])
 
 
 def _wandering(level: np.ndarray) -> np.ndarray:
@@ -134,13 +132,15 @@ def _wandering(level: np.ndarray) -> np.ndarray:
     return np.var([part.mean(0) for part in np.array_split(level, 8)], 0) / (level.var(0) + 1e-9)
 
 
-def _surprise(maxima: np.ndarray, floors: np.ndarray) -> np.ndarray:
-    """By how much a fold's worst test of a family typically passes the level that the other folds gave it."""
+def _restlessness(maxima: np.ndarray, floors: np.ndarray) -> float:
+    """How far a fold's worst test typically passes the level from the other folds, beyond what chance explains.
+
+    It is 1 for a spacecraft that repeats itself, and more where healthy data keeps doing new things.
+    """
     others = np.array([np.median(np.delete(maxima, fold, 0), 0) for fold in range(FOLDS)])
-    ratios, families = maxima / np.maximum(others, floors), _families()
-    family = _by_test(len(by_channel(floors)), [families.index(each) for each in families]).astype(int)
-    worst = {number: np.median(ratios[:, family == number].max(1)) for number in np.unique(family)}
-    return np.maximum([worst[number] for number in family], 1)
+    steady = [view.source not in ("jump", "roughness", "repeats") for view in VIEWS]
+    ratios = by_channel(maxima / np.maximum(others, floors))[..., steady]
+    return max(float(np.median(ratios.max((1, 2)))) / (1 + 0.2 * np.log(ratios.shape[1])), 1)
 
 
 def _meaningless(maxima: np.ndarray, signals: Signals) -> np.ndarray:

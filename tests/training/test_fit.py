@@ -1,0 +1,135 @@
+"""Fitting to awkward channels: counters, constants, text states, coarse steps and mixed rates."""
+
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+
+import satwarden
+from satwarden.errors import InputError, MissionError, ModelError
+from satwarden.model import Model
+
+ROW = pl.int_range(pl.len())
+START = datetime(2030, 1, 1, tzinfo=UTC)
+
+
+def rig(first, frames=1500):
+    rng, tick = np.random.default_rng(first), np.arange(first, first + frames)
+    wave = np.sin(tick / 20)
+    return pl.DataFrame(
+        {
+            "time": [START + timedelta(seconds=10 * int(second)) for second in tick],
+            "current": wave + rng.normal(0, 0.03, frames),
+            "coarse": np.round(3 * wave + rng.normal(0, 0.2, frames)),
+            "slow": np.where(tick % 6, np.nan, 2 * wave + rng.normal(0, 0.03, frames)),
+            "packets": tick * 7 % 4096,
+            "resets": np.full(frames, 3),
+            "heater": np.where(wave > 0, "ON", "OFF"),
+            "rare": np.where(tick % 200, np.nan, 1.0),
+        }
+    )
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return satwarden.fit(rig(0, 3000))
+
+
+def raised(model, frame):
+    incidents = satwarden.triage(frame, model=model).incidents
+    return [(frame["time"].search_sorted(incident.raised), incident.channels[0]) for incident in incidents]
+
+
+def test_wraps_steps_and_mixed_rates_raise_nothing(fitted):
+    assert fitted.counters == ("packets",)
+    assert list(fitted.unjudged) == ["rare"]
+    assert raised(fitted, rig(5000, 4000)) == []
+
+
+@pytest.mark.parametrize(
+    ("channel", "after"),
+    [
+        ("resets", pl.lit(4)),
+        ("heater", pl.lit("TRIPPED")),
+        ("packets", (ROW - 702) * 7 % 4096),
+        ("slow", pl.col("slow") + 4),
+    ],
+)
+def test_each_kind_of_channel_can_alarm(fitted, channel, after):
+    frame = rig(6000).with_columns(pl.when(ROW >= 702).then(after).otherwise(channel).alias(channel))
+    assert raised(fitted, frame) == [(702, channel)]
+
+
+def test_a_frozen_sensor_is_found(fitted):
+    frame = rig(6000).with_columns(pl.when(ROW < 700).then("current").forward_fill())
+    [(row, channel)] = raised(fitted, frame)
+    assert channel == "current"
+    assert 700 < row < 764
+
+
+def test_the_same_fit_twice_is_the_same_model(fitted):
+    assert satwarden.fit(rig(0, 3000)).id == fitted.id
+
+
+def test_a_tighter_budget_raises_the_thresholds_and_short_data_certifies_little(fitted):
+    strict = satwarden.fit(rig(0, 3000), mission=satwarden.Mission(detection={"false_alarms_per_day": 0.001}))
+    assert (strict.detector.thresholds.margins > fitted.detector.thresholds.margins).all()
+    assert 2 < fitted.certified_per_day < 3  # of a third of a day
+
+
+def test_a_saved_model_loads_whole(fitted, tmp_path):
+    fitted.save(tmp_path / "rig.model")
+    loaded = satwarden.load(tmp_path / "rig.model")
+    frame = rig(6000).with_columns(pl.col("current") + 3 * (ROW > 900))
+    assert loaded.id == fitted.id
+    assert satwarden.triage(frame, model=loaded).incidents == satwarden.triage(frame, model=fitted).incidents != []
+
+
+def test_saving_never_replaces_another_kind_of_file(fitted, tmp_path):
+    (tmp_path / "telemetry.csv").write_text("time,a\n")
+    with pytest.raises(ModelError, match="not a model"):
+        fitted.save(tmp_path / "telemetry.csv")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["time,a\n"]
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda data: data[:-100], "damaged"),
+        (lambda data: data[:5000] + bytes([data[5000] ^ 1]) + data[5001:], "damaged"),
+        (lambda data: data.replace(b"model 1", b"model 9", 1), "later release"),
+        (lambda data: b"time,a\n", "not a satwarden model"),
+    ],
+)
+def test_a_damaged_model_is_refused(fitted, damage, cause):
+    with pytest.raises(ModelError, match=cause):
+        Model.from_bytes(damage(fitted.to_bytes()))
+
+
+def test_a_model_for_other_channels_is_refused(fitted, healthy):
+    with pytest.raises(ModelError, match="other channels"):
+        satwarden.triage(healthy.telemetry, model=fitted)
+
+
+def test_too_little_data_says_how_much_is_needed():
+    with pytest.raises(InputError, match=r"at least 32 .* has 10"):
+        satwarden.fit(rig(0, 10))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("components:\n  load: {channels: [curent, coarse]}", "did you mean 'current'"),
+        ("components:\n  load: {chanels: [current]}", "load.chanels: no such key"),
+        ("components: {a: {}}\ndependencies: [{from: a, to: b}]", "'b', which is no component"),
+        ("components:\n  a: {channels: [slow]}\n  a: {channels: [current]}", "given twice"),
+        ("channels: {current: {limits: [2, 1]}}", "low, high"),
+        ("components: [", "not valid YAML"),
+    ],
+)
+def test_a_mistake_in_the_mission_file_is_named(tmp_path, text, cause):
+    (tmp_path / "mission.yaml").write_text(text)
+    with pytest.raises(MissionError, match=cause) as refusal:
+        satwarden.fit(rig(0), mission=tmp_path / "mission.yaml")
+    assert "mission.yaml" in str(refusal.value)
