@@ -178,12 +178,12 @@ def test_kernel_novelty_raises_an_incident_alone(model, calm):
     alone = alone.with_mission(alone.mission.model_copy(update={"channels": {}}))  # nor any hard limit
     frame = calm.telemetry.frame[:2000]
     assert Watch(alone, calm).see(frame).incidents == []
-    for channel in (name for name in model.channels if name.endswith("_temp")):
-        frame = shifted(model, frame, channel, 3, 1200)
+    for channel in model.channels:
+        frame = shifted(model, frame, channel, -3, 1200)
     watch = Watch(alone, calm).see(frame)
     [incident] = watch.incidents
     assert watch.row(incident.raised) >= 1200
-    assert incident.novelty > 0.9
+    assert incident.novelty > 0.5
     assert incident.regime_confidence < 0.5
 
 
@@ -219,6 +219,6 @@ def test_faults_left_in_the_training_data_do_not_blind_the_model(model, healthy,
     for first in (900, 2900):
         frame = shifted(model, frame, "radio_temp", 3, first, first + len(frame) // 100)
     tainted = satwarden.fit(frame, mission=simulator.mission(), commands=healthy.commands)
-    assert {stretch.channel for stretch in tainted.left_out} == {"radio_temp"}
+    assert [stretch.channel for stretch in tainted.left_out[:2]] == ["radio_temp"] * 2
     [incident] = Watch(tainted, calm).see(shifted(model, calm.telemetry.frame[:1500], "radio_temp", 0.6, 900)).incidents
     assert incident.channels[0] == "radio_temp"

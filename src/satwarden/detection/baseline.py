@@ -42,8 +42,8 @@ class Envelope(NamedTuple):
     def reach(self, band: Band) -> np.ndarray:
         return np.maximum(abs(self.low - band.centre), abs(self.high - band.centre))
 
-    def band(self, width: np.ndarray) -> Band:
-        return Band((self.low + self.high) / 2, 0.6 * (self.high - self.low) + width)
+    def band(self, headroom: np.ndarray, width: np.ndarray) -> Band:
+        return Band((self.low + self.high) / 2, headroom * (self.high - self.low) / 2 + width)
 
 
 class Epoch(NamedTuple):

@@ -36,6 +36,7 @@ class Frames(NamedTuple):
     restart: Array  # (frames, columns): the first sample after a break
     skipped: Array  # (frames, channels): log of the time since the last sample, in cadences
     absent: Array  # (frames, channels): silent for too long, or not yet heard
+    unsure: Array  # (frames,): a condition has just missed a sample, so a change of mode may have gone unseen
     orders: Array  # (frames, inputs): how lately each kind of command was sent, and whether that is known
 
 
@@ -90,11 +91,13 @@ class Schema:
         stale = silent & ((time_us - resumed_us[1:])[:, None] > self._gaps_s * 1e6)
         commanded_us, orders = self._orders(cursor, time_us, commands)
         scaled = np.clip((measured - self.low[:channels]) / self.span[:channels], self._floors, FARTHEST)
+        conditions = self.flag_source[self.flag_lasts]
         frames = Frames(
             scaled=np.concatenate([scaled, self._flags(held[1:])], 1, dtype=np.float32),
             restart=np.concatenate([overdue[:, :channels], np.repeat(breaks[:, None], len(self.flag_source), 1)], 1),
             skipped=np.log(np.clip(waited_s / self._cadences_s, 0.1, 100), dtype=np.float32)[:, :channels],
             absent=silent[:, :channels],
+            unsure=(waited_s > self._cadences_s * np.where(np.isnan(raw), 0.9, 1.5))[:, conditions].any(1),
             orders=orders,
         )
         cursor = Cursor(clock_us[-1], resumed_us[-1], sampled_us[-1], held[-1], commanded_us)

@@ -57,6 +57,8 @@ class Perception(eqx.Module):
         excess = scaled - jnp.clip(scaled, *self.bounds)
         means, spreads = self._predict(features, jnp.where(frames.absent, 1, jnp.abs(2 * excess).clip(max=1)).T)
         low, mean, high = (self.scaling.scaled((means[0] + far * spreads[0]).T) for far in (-3, 0, 3))
+        # A jump cannot be judged while a missed change of mode could explain it.
+        ready = (age[..., None] >= jnp.array(READY_AT)).at[..., -1].min(~frames.unsure[:, None])
         distances = shapes.distance(features.shapes, self.prototypes)
         return history, Signals(
             fresh=features.fresh.T,
@@ -65,7 +67,7 @@ class Perception(eqx.Module):
             move=features.move.T,
             expected=mean,
             spread=(high - low) / 6,
-            residuals=(age[..., None] >= jnp.array(READY_AT)) * ((features.level - means) / spreads).T,
+            residuals=ready * ((features.level - means) / spreads).T,
             excess=excess,
             repeats=features.repeats.T,
             shapes=jnp.moveaxis(features.shapes, -1, 0),

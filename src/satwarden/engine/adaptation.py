@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from satwarden.detection.baseline import Baseline, Envelope, Epoch
+from satwarden.detection.baseline import SETTLING_EPOCHS, Baseline, Envelope, Epoch
 from satwarden.detection.blocks import EPOCH
 from satwarden.detection.views import as_tests, by_channel
 from satwarden.engine.clearing import HOLD
@@ -12,7 +12,7 @@ from satwarden.engine.tracker import Tracker
 
 def end_epoch(tracker: Tracker, baseline: Baseline) -> Baseline:
     watch, now_us = tracker.watch, int(tracker.block.trace.time_us[-1])
-    baseline = _learn(tracker, baseline, now_us)
+    baseline = _learn(tracker, baseline)
     baseline = _forget_ended_changes(tracker, baseline, now_us)
     for case in watch.cases:
         if now_us - case.lately_since_us < tracker.model.mission.detection.standing_after_s * 1e6 / 2:
@@ -24,17 +24,29 @@ def end_epoch(tracker: Tracker, baseline: Baseline) -> Baseline:
     return baseline
 
 
-def _learn(tracker: Tracker, baseline: Baseline, now_us: int) -> Baseline:
+def _learn(tracker: Tracker, baseline: Baseline) -> Baseline:
     watch, lesson = tracker.watch, tracker.watch.lesson or tracker.watch.epoch
     frozen = lesson.involved | watch.epoch.involved | (watch.changed_us != 0) | (watch.lesson is None)
-    baseline = baseline.adapted(tracker.model.detector.thresholds, lesson, watch.epoch, frozen, watch.frames // EPOCH)
+    thresholds = tracker.model.detector.thresholds
+    baseline = baseline.adapted(thresholds, lesson, watch.epoch, frozen, watch.frames // EPOCH)
+    if watch.frames // EPOCH == SETTLING_EPOCHS:
+        apart = by_channel(baseline.seen > thresholds.headroom * thresholds.reference.width).any(-1)
+        text = "Has differed from the training data since its first frames, and is judged from where it was then."
+        _list(tracker, "standing_change", apart, text)
     # While an incident is open, other channels stray because of it.
-    spent = baseline.spent() & (not frozen.any())
-    if trending := tracker.names(spent & ~watch.trending):
-        text = "Has moved as far from the frozen reference as the baseline may follow."
-        tracker.notify("trend", now_us, trending, text)
-    watch.trending = spent | (watch.trending & by_channel(baseline.seen > baseline.reference.width).any(-1))
+    if not frozen.any():
+        _list(
+            tracker, "trend", baseline.spent(), "Has moved as far from the frozen reference as the baseline may follow."
+        )
+    watch.trending = watch.trending & by_channel(baseline.seen > thresholds.reference.width).any(-1)
     return baseline
+
+
+def _list(tracker: Tracker, kind: str, channels: np.ndarray, text: str) -> None:
+    """Lists channels as differing from the frozen reference, until they return to it or a person accepts them."""
+    if new := tracker.names(channels & ~tracker.watch.trending):
+        tracker.notify(kind, tracker.block.trace.time_us[-1], new, text)
+    tracker.watch.trending = tracker.watch.trending | channels
 
 
 def _is_steady(tracker: Tracker, case: Case, baseline: Baseline) -> bool:
@@ -56,7 +68,10 @@ def _let_stand(tracker: Tracker, case: Case, baseline: Baseline, now_us: int) ->
         text = f"{case.view.id} has held steady. New faults are judged from this level; accept it or put it right."
         tracker.notify("standing_change", now_us, tracker.names(case.members), text)
     tracker.close(case, len(tracker.block.trace) - 1)
-    return baseline.with_standing(case.lately.band(baseline.usual.width), as_tests(channels[:, None], True))
+    return baseline.with_standing(
+        case.lately.band(tracker.model.detector.thresholds.headroom, baseline.usual.width),
+        as_tests(channels[:, None], True),
+    )
 
 
 def _forget_ended_changes(tracker: Tracker, baseline: Baseline, now_us: int) -> Baseline:

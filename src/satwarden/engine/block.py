@@ -25,7 +25,7 @@ class Block(NamedTuple):
     evidence: np.ndarray  # (frames, channels), held between samples
     size: np.ndarray
     sudden: np.ndarray
-    jolts: np.ndarray  # the most sudden evidence of each frame, from JOLT_LAG frames before the first
+    jolts: np.ndarray  # `sudden`, from JOLT_LAG frames before the first
     breached: np.ndarray  # (frames, channels): past a hard limit, which is an alarm whatever was learned
     usual: Band
 
@@ -36,5 +36,5 @@ class Block(NamedTuple):
         evidence = np.maximum(observed.evidence.overall, breached * _JUST_OVER)
         trace = model.detector.trace(reading, observed.signals, evidence)
         _, size, sudden = observed.evidence
-        jolts = np.append(jolts, sudden.max(1))
+        jolts = np.concatenate([jolts, sudden])
         return Block(first, reading, trace, observed.statistics, evidence, size, sudden, jolts, breached, usual)

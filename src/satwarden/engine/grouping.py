@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from satwarden.engine.tracker import Tracker
 
 TOGETHER = 56  # frames: alarms this close are one event, however unrelated their channels
-SURGE = 8  # sudden evidence this many times any that the open incidents have shown is a new event
+SURGE = 4  # times a channel's own sudden evidence so far
+OVERWHELMING = 8  # times that of every channel
 LEAST_SURGE = 1.6
 _RISE = 8  # frames within which a rise counts as abrupt
 
@@ -36,24 +37,45 @@ def explaining(tracker: Tracker, row: int, alarmed: np.ndarray) -> Case | None:
 
 
 def surges(block: Block, cases: Sequence[Case], row: int) -> np.ndarray:
-    """For the rows from this one on: a fault far beyond the open ones, even on their own channels."""
+    """(rows from this one on, channels): a sudden change far beyond the channel's others in the open incidents."""
     now, before = block.jolts[JOLT_LAG + row :], block.jolts[row:-JOLT_LAG]
-    if not cases:
-        return np.zeros(len(now), bool)
-    known = np.maximum(np.maximum.accumulate(before), max(case.jolt for case in cases))
+    if not cases or now.max() <= LEAST_SURGE:
+        return np.zeros(now.shape, bool)
+    known = np.maximum(np.maximum.accumulate(before), _jolt(cases))
     settled = block.first + row + np.arange(len(now)) > cases[-1].raised_frame + TOGETHER
-    return settled & (now > np.maximum(SURGE * known, LEAST_SURGE))
+    abrupt = now > 2.5 * block.jolts[JOLT_LAG + row - 2 : -2]  # a cascade swells; a new fault strikes
+    return settled[:, None] & abrupt & (now > np.maximum(SURGE * known, LEAST_SURGE))
+
+
+def is_new_event(tracker: Tracker, row: int, surging: np.ndarray) -> bool:
+    """A surge is a second fault if it dwarfs the first, or if neither the first nor a new mode can be behind it."""
+    block, cases = tracker.block, tracker.watch.cases
+    known, now = np.maximum(_jolt(cases), block.jolts[row]), block.sudden[row]
+    leaders = [int(case.size.argmax()) for case in cases]
+    largest = max(case.size.max() for case in cases)
+    rising = (now > 1.5 * np.maximum(known, 0.5)) & tracker.taken()
+    flaring = rising[leaders].any() or (rising & ~surging).any()
+    return bool(now.max() > max(OVERWHELMING * known.max(), largest)) or not (
+        flaring or _switched(tracker, block.first + row)
+    )
+
+
+def _jolt(cases: Sequence[Case]) -> np.ndarray:
+    return np.max([case.jolt for case in cases], 0)
+
+
+def _switched(tracker: Tracker, frame: int) -> bool:
+    conditions = tracker.frames(frame - 4 * _RISE, frame).context[:, tracker.model.detector.schema.flag_lasts]
+    return bool((np.ptp(conditions, 0) > 0.5).any())
 
 
 def _out_of_the_blue(tracker: Tracker, frame: int, alarmed: np.ndarray) -> bool:
     """A fault spreads gradually, as it flares up, or when a change of mode reveals it. This came otherwise."""
-    recent, taken = tracker.frames(frame - 64, frame), tracker.taken()
-    evidence, lasts = np.nan_to_num(recent.evidence), tracker.model.detector.schema.flag_lasts
+    evidence, taken = np.nan_to_num(tracker.frames(frame - 64, frame).evidence), tracker.taken()
     before, now = evidence[:-_RISE].max(0), evidence[-_RISE:].max(0)
     abrupt = (evidence[:-_RISE][-_RISE:, alarmed].max() < 0.5) and before[alarmed].max() < 0.7
     flaring = (now > 1.5 * np.maximum(before, 0.5))[taken].any()
-    switched = (np.ptp(recent.context[-4 * _RISE :, lasts], 0) > 0.5).any()
-    return bool(abrupt and not flaring and not switched)
+    return bool(abrupt and not flaring and not _switched(tracker, frame))
 
 
 def _stirs(tracker: Tracker, case: Case, frame: int, alarmed: np.ndarray) -> bool:

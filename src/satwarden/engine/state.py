@@ -56,6 +56,8 @@ class Case:
     members: Array  # (channels,): has been in alarm
     peak: Array  # (channels,): evidence
     size: Array  # (channels,): peak evidence by the views that rank
+    moved: Array  # (channels,): around the raise, as a multiple of the usual moves
+    jolt: Array  # (channels,): peak sudden evidence, but for the last few frames
     context: Array  # when it was raised
     symptoms: Symptoms
     confidence_before: float
@@ -65,7 +67,7 @@ class Case:
     lately_since_us: int
     critical_since_us: int | None = None
     quiet: int = 0  # since `strong_frame`: see `clearing`
-    jolt: float = 0.0  # the most sudden evidence so far, but for the last few frames
+
     breached: bool = False
     novelty: float = 0.0
     view: Incident | None = None  # the last published; None while it passes for an event marked as normal
@@ -82,7 +84,7 @@ class Watch:
     stale: Array  # (sources,)
     trending: Array  # (channels,)
     changed_us: Array  # (channels,): when a standing change was last seen, or 0 where there is none
-    jolts: Array  # the most sudden evidence of each of the last few frames
+    jolts: Array  # (frames, channels): the sudden evidence of the last few
     lesson: Epoch | None = None  # the last whole epoch, not yet learned from
     frames: int = 0
     incidents: int = 0
@@ -131,7 +133,7 @@ def start(model: Model, satellites: Sequence[str]) -> State:
     channels = len(model.channels)
     arrays = stacked([(model.detector.schema.start(), *model.detector.start())] * len(satellites))
     flags = np.zeros(len(model.sources), bool), np.zeros(channels, bool), np.zeros(channels, np.int64)
-    jolts = np.zeros(JOLT_LAG, np.float32)
+    jolts = np.zeros((JOLT_LAG, channels), np.float32)
     watches = tuple(Watch(name, Epoch.empty(channels), model.diagnoser.start(), *flags, jolts) for name in satellites)
     return State(*arrays, watches=watches)  # type: ignore[misc]
 

@@ -55,12 +55,15 @@ class Tracker:
         while row < len(block.trace):
             free = ~self.taken()
             surges = grouping.surges(block, watch.cases, row)
-            alarms = np.flatnonzero((block.evidence[row:] > 1) @ free | surges) + row
+            alarms = np.flatnonzero((block.evidence[row:] > 1) @ free | surges.any(1)) + row
             event = min([*alarms[:1], *(self._next_event(case, row) for case in watch.cases), len(block.trace) - 1])
+            if event in alarms[:1]:
+                for case in watch.cases if event > row else ():
+                    self._absorb(case, slice(row, event))
+                self._take(event, (block.evidence[event] > 1) & free, surges[event - row])
+                row = int(event)
             for case in watch.cases:
                 self._absorb(case, slice(row, event + 1))
-            if event in alarms[:1]:
-                self._take(event, (block.evidence[event] > 1) & free, surges[event - row])
             for case in watch.cases:
                 self._attend(case, event)
             row = int(event) + 1
@@ -139,28 +142,31 @@ class Tracker:
         own = case.members | ~self.taken()
         case.peak = np.maximum(case.peak, block.evidence[rows].max(0) * own)
         case.size = np.maximum(case.size, block.size[rows].max(0) * own)
-        case.jolt = max(case.jolt, float(block.jolts[rows].max()))
+        case.jolt = np.maximum(case.jolt, block.jolts[rows].max(0))
         case.envelope, case.lately = case.envelope.including(statistics), case.lately.including(statistics)
         case.novelty = max(case.novelty, float(block.trace.novelty[rows].max()))
 
     def _calm(self, case: Case, rows: slice) -> tuple[np.ndarray, np.ndarray]:
         return clearing.calm(case, self.block, rows, self.model.detector.schema.flag_lasts)
 
-    def _take(self, row: int, alarmed: np.ndarray, surge: bool) -> None:
+    def _take(self, row: int, alarmed: np.ndarray, surging: np.ndarray) -> None:
         """Channels that have just come into alarm join the incident that explains them, or start their own."""
-        case = None if surge else grouping.explaining(self, row, alarmed)
-        if surge:
-            alarmed = alarmed | (self.block.sudden[row] > self.block.sudden[row].max() / 2)
+        case = None
+        if surging.any() and grouping.is_new_event(self, row, surging):
+            alarmed = alarmed | surging
             for earlier in self.watch.cases:
                 if (earlier.members & ~alarmed).any():
                     earlier.members = earlier.members & ~alarmed
                 else:
                     self.close(earlier, row)
+        elif not alarmed.any():
+            return
+        else:
+            case = grouping.explaining(self, row, alarmed)
         if case is None:
             case = self._open(row, alarmed)
             self.watch.cases = (*self.watch.cases, case)
         case.members = case.members | alarmed
-        self._absorb(case, slice(row, row + 1))
 
     def _open(self, row: int, alarmed: np.ndarray) -> Case:
         frame, raised_us = self.block.first + row, int(self.block.trace.time_us[row])
@@ -179,6 +185,8 @@ class Tracker:
             members=alarmed,
             peak=np.zeros(len(alarmed), "f4"),
             size=np.zeros(len(alarmed), "f4"),
+            moved=np.zeros(len(alarmed), "f4"),
+            jolt=np.zeros(len(alarmed), "f4"),
             context=self.block.trace.context[row],
             symptoms=self.model.diagnoser.open(before),
             confidence_before=float(np.median(before.regime_confidence)) if len(before) else 0.0,

@@ -38,8 +38,8 @@ _PRIORS = {
     "jump": Prior(2.4, 7, leeway=0.6, wander=1.2, head=2),
     "roughness": Prior(1.6, 0.55, leeway=10, wander=3, head=2, shortening=0.5),
     "repeats": Prior(2.6, 15, leeway=0.35, wander=1.3),
-    "novelty": Prior(1.4, 1.2, leeway=0.8, wander=0),
-    "commotion": Prior(0.85, 4, leeway=0.4, wander=0),
+    "novelty": Prior(1.4, 0.5, leeway=10, wander=0),
+    "commotion": Prior(1.0, 4, leeway=0.4, wander=0),
 }
 AMPLE = 2000  # frames: the unit in which the amount of training data is counted
 UNSEEN_SHIFT = 0.035  # of its range: what a channel may differ by on another day, after AMPLE frames of training
@@ -63,14 +63,15 @@ def calibrate(
     level *= 1 + wander * share**0.6 * views.as_tests(_wandering(signals.level)[:, None], 0) ** 2
     scarcity, restlessness = 1 + 0.14 * share**0.5, _restlessness(maxima, floors)
     tail = max(1 - 0.045 * np.log(per_day * days), 0.7)
-    margins = margin * views.as_tests(np.full((channels, 1), restlessness**0.85), [restlessness**0.85, 1])
-    margins *= (1 + 0.06 * np.log(channels)) * scarcity * tail
+    # The more channels, the more chances that one strays; a test of the whole spacecraft is taken only once.
+    crowding = views.as_tests(np.full((channels, 1), restlessness**0.85 * (1 + 0.06 * np.log(channels))), 1)
+    margins = margin * crowding * scarcity * tail
     widths = np.where(_meaningless(maxima, signals), OFF, level * margins).astype("f4")
     thresholds = Thresholds(
         reference=Band(np.zeros_like(widths), widths),
         margins=margins.astype("f4"),
         # Data so short that its thresholds are wide already needs no leeway on top.
-        leeway=(leeway * min(share**0.6, 1 / share)).astype("f4"),
+        leeway=(leeway * min(share**0.85, 1 / share)).astype("f4"),
         headroom=np.array(restlessness * (1 + 1.1 * min(share, 1) ** 0.4), "f4"),
         usual_moves=usual_moves.astype("f4"),
         groups=kin[0],

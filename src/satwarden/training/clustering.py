@@ -10,9 +10,10 @@ from sklearn.cluster import kmeans_plusplus, spectral_clustering
 from satwarden.detection.regimes import MEDOIDS, QUBITS, Regimes
 
 MAX_REGIMES = 8
-_BANDWIDTHS = np.geomspace(0.05, 1.0, 12)
-_TYPICAL_FIDELITY = 0.4  # between two windows at random: nearer 0 or 1, the kernel tells nothing apart
-_RIDGE = 0.05
+_BANDWIDTHS = np.geomspace(0.03, 1.0, 24)
+# Between two windows at random. Healthy data keeps to the middle of the angles' range, so that a fault can lie far off.
+_TYPICAL_FIDELITY = 0.75
+_RIDGE = 0.02
 
 
 def fit_regimes(embeddings: np.ndarray, rng: np.random.Generator) -> Regimes:
@@ -50,7 +51,7 @@ def _spread_out(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 def _cluster(kernel: np.ndarray) -> np.ndarray:
     """Spectral clustering, into as many regimes as there are eigenvalues before the widest gap."""
-    affinity = kernel**4 + 1e-6  # sharpened, since the bandwidth keeps even far medoids somewhat alike
+    affinity = kernel**13 + 1e-6  # sharpened, since the bandwidth keeps even far medoids somewhat alike
     degrees = np.sqrt(affinity.sum(1))
     eigenvalues = np.linalg.eigvalsh(affinity / np.outer(degrees, degrees))[::-1][: MAX_REGIMES + 1]
     if eigenvalues[1] < 0.5:

@@ -128,7 +128,7 @@ def roughened(frames: Frames, rng: np.random.Generator) -> Frames:
     scaled[:, channels:] = np.where(blank, np.roll(frames.scaled, 1, 0), frames.scaled)[:, channels:]
     skipped = frames.skipped + np.log(2, dtype="f4") * np.roll(blank[:, :channels], 1, 0)
     orders = frames.orders * (rng.random(stretch[-1] + 1) < 0.5)[stretch, None]
-    return Frames(scaled, restart, skipped, frames.absent, orders)
+    return frames._replace(scaled=scaled, restart=restart, skipped=skipped, orders=orders)
 
 
 def _settled_rows(features: Features, rng: np.random.Generator) -> np.ndarray:

@@ -74,7 +74,7 @@ def _with_flags(schema: Schema, sample: Telemetry) -> Schema:
         is_mode = len(values) > 2 and (found.states or len(values) <= MAX_CONTEXT_STATES)
         columns += [(place, value) for value in (values[:MAX_CONTEXT_STATES] if is_mode else [np.nan])]
     sources, states = np.reshape(columns, (-1, 2)).T
-    schema = replace(schema, flag_source=sources.astype(int), flag_state=states)
+    schema = replace(schema, flag_source=sources.astype(int), flag_state=states, flag_lasts=np.zeros(len(states), bool))
     raised = schema.read(schema.start(), sample, None)[1].frames.scaled[:, len(schema.judged) :] > 0.5
     rarer_frames = np.minimum(raised.sum(0), (~raised).sum(0))
     return replace(schema, flag_lasts=rarer_frames > 8 * np.diff(raised, axis=0).sum(0))
