@@ -9,7 +9,6 @@ import typer
 
 from satwarden.cli import reading, terminal
 from satwarden.cli.tables import print_table
-from satwarden.errors import InputError
 
 if TYPE_CHECKING:
     from satwarden.evaluation import Evaluation
@@ -28,8 +27,10 @@ def evaluate(
     ] = None,
 ) -> None:
     """Score a model against labelled faults, beside plain limit checks."""
-    if html and (html.exists() or not html.parent.is_dir()):
-        raise InputError(f"{html}: this exists already, or its folder does not. Choose another name for --html.")
+    from satwarden.report.document import require_unused
+
+    if html:
+        require_unused(html)
     with terminal.progress() as progress:
         from satwarden import evaluation
 

@@ -2,18 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy.special import betaincinv
 
-from satwarden.audit import disk
-from satwarden.errors import InputError
 from satwarden.evaluation.backtest import Evaluation
 from satwarden.evaluation.scores import CauseScores
 from satwarden.report import charts, words
-from satwarden.report.document import document
+from satwarden.report.document import document, save
 
 _Figures = dict[str, tuple[str, Callable[[Any], str]]]  # each field's name in words, and how to write its value
 _SHARE = "{:.2f}".format
@@ -65,10 +62,7 @@ def save_page(evaluation: Evaluation, path: str | PathLike[str]) -> None:
         rows=table(evaluation),
         reliability=reliability(causes) if causes and causes.reliability else None,
     )
-    try:
-        disk.replace(Path(path), page.encode())
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Choose another place for the page.") from error
+    save(page, path)
 
 
 def reliability(causes: CauseScores) -> charts.Figure:

@@ -4,12 +4,15 @@ import gzip
 from base64 import b64encode
 from functools import cache
 from importlib.util import find_spec
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from satwarden.audit import disk
+from satwarden.errors import InputError
 from satwarden.report import charts, words
 
 ASSETS = Path(__file__).parent / "assets"
@@ -20,6 +23,19 @@ def document(template: str, package: str = __package__, **facts: Any) -> str:
     body = _environment(package).get_template(template).render(**facts)
     # One wide character would make Python hold, and later encode, the megabytes of script at twice the size.
     return body.encode("ascii", "xmlcharrefreplace").decode() + _closing()
+
+
+def require_unused(path: str | PathLike[str]) -> None:
+    """For use before the work, so that none is wasted."""
+    if Path(path).exists() or not Path(path).parent.is_dir():
+        raise InputError(f"{path}: this exists already, or its folder does not. Choose another name for the page.")
+
+
+def save(page: str, path: str | PathLike[str]) -> None:
+    try:
+        disk.replace(Path(path), page.encode())
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Choose another place for the page.") from error
 
 
 @cache

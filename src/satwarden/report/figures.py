@@ -45,6 +45,13 @@ class Scale:
 def timeline(digest: Digest, incidents: Sequence[Incident]) -> Figure:
     rows = lanes.incidents(incidents, digest.span_us[1])
     rows.append(lanes.limits(digest.breaching, checked=bool(digest.limited)))
+    rows += context_lanes(digest)
+    return stacked([_evidence(digest.evidence.series(), 130), lanes.panel("", rows)], digest.span_us)
+
+
+def context_lanes(digest: Digest) -> list[lanes.Lane]:
+    """Commands, modes, and where there is data."""
+    rows = []
     if digest.commands.whole:
         rows += lanes.commands(digest.commands)
     elif digest.commanding:
@@ -52,7 +59,7 @@ def timeline(digest: Digest, incidents: Sequence[Incident]) -> Figure:
     states = {name: changes for name, changes in digest.known_states.items() if changes.whole}
     rows += lanes.states(states, digest.frames, digest.span_us)
     rows.append(lanes.tallied("Data", digest.frames, MUTED, unbroken=True))
-    return stacked([_evidence(digest.evidence.series(), 130), lanes.panel("", rows)], digest.span_us)
+    return rows
 
 
 def close_up(digest: Digest, incident: Incident, around: CloseUp, scales: Mapping[str, Scale]) -> Figure:
@@ -77,10 +84,13 @@ def channel(digest: Digest, name: str, scale: Scale) -> Figure:
 
 
 def regimes(digest: Digest) -> Figure:
+    return stacked([lanes.panel("", regime_lanes(digest))], digest.span_us)
+
+
+def regime_lanes(digest: Digest) -> list[lanes.Lane]:
     occupancy = digest.regimes.occupancy
     numbers = np.flatnonzero(occupancy.counts.sum(axis=0)).tolist()
-    rows = [lanes.tallied(f"Regime {number}", occupancy, ACCENT, number, unbroken=True) for number in numbers]
-    return stacked([lanes.panel("", rows)], digest.span_us)
+    return [lanes.tallied(f"Regime {number}", occupancy, ACCENT, number, unbroken=True) for number in numbers]
 
 
 def cause_history(views: Sequence[Incident]) -> Figure:

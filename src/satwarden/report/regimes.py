@@ -13,7 +13,7 @@ from satwarden.report.sketch import Events, Tally
 from satwarden.trace import Trace
 
 _SAMPLED_FRAMES = 1024  # of a chunk: enough to describe a regime in words
-_TYPICAL_SHARE = 0.7
+_TYPICAL_SHARE = 0.3
 _MARKED_LEVEL = 0.7  # standard deviations from the healthy mean
 
 
