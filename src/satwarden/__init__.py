@@ -13,6 +13,8 @@ _HOMES = {
     "triage": "runs",
     "Monitor": "monitor",
     "evaluate": "evaluation",
+    "regimes": "census",
+    "refit": "refitting",
     "Incident": "incident",
     "Mission": "mission",
 }

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from satwarden.cli import audit, demo, evaluate, feedback, fit, inspect, mission, respond, triage
+from satwarden.cli import audit, demo, evaluate, feedback, fit, inspect, mission, refit, regimes, respond, triage
 from satwarden.errors import SatwardenError, VerificationError
 
 app = typer.Typer(
@@ -19,6 +19,8 @@ app.command()(inspect.inspect)
 app.command()(fit.fit)
 app.command()(triage.triage)
 app.command()(evaluate.evaluate)
+app.command()(regimes.regimes)
+app.command()(refit.refit)
 app.add_typer(feedback.app, name="feedback")
 app.add_typer(respond.app, name="respond")
 app.add_typer(mission.app, name="mission")

@@ -1,0 +1,68 @@
+"""`satwarden refit`."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from satwarden.cli import reading, terminal
+from satwarden.cli.tables import print_table
+
+if TYPE_CHECKING:
+    from satwarden.refitting import Check, Refit
+
+_MOST_DETAILS = 5
+
+
+@reading.with_options
+def refit(
+    telemetry: reading.Sources,
+    options: reading.Options,
+    model: Annotated[Path, typer.Option(metavar="OLD", help="The model in service.")],
+    out: Annotated[Path, typer.Option(metavar="NEW", help="The model file to write, if the backtest is passed.")],
+    mission: Annotated[Path | None, typer.Option(help="Default: the old model's.")] = None,
+    commands: Annotated[Path | None, typer.Option(help="The command log.")] = None,
+    labels: Annotated[Path | None, typer.Option(help="Known faults, beside the old model's incidents.")] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Of the fit and of the seeded faults.")] = 0,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of the table.")] = False,
+) -> None:
+    """Learn again, and keep the result only if it passes a backtest against the old model (else exit 1)."""
+    with terminal.progress() as progress:
+        from satwarden import refitting
+
+        result = refitting.refit(
+            telemetry, model, out, mission, commands, labels, seed, options=options, progress=progress
+        )
+    if as_json:
+        typer.echo(json.dumps(result.to_dict(), indent=2))
+    else:
+        _show(result, out)
+    if not result.passed:
+        raise typer.Exit(1)
+
+
+def _show(result: Refit, out: Path) -> None:
+    from satwarden.report import words
+
+    for note in result.notes:
+        terminal.say(note)
+    terminal.say(f"Held back for the backtest: {' to '.join(map(words.when, result.held_back))} UTC.")
+    print_table(["", "Old", "Candidate", "Needed", ""], map(_row, result.checks))
+    for check in result.checks:
+        for detail in check.details[:_MOST_DETAILS]:
+            terminal.say(f"{check.name}: {detail}.")
+        if len(check.details) > _MOST_DETAILS:
+            terminal.say(f"{len(check.details) - _MOST_DETAILS:,} more are listed with --json.")
+    if result.model:
+        terminal.say(f"Passed. Wrote {out}: model {result.model.id[:12]}.")
+    else:
+        terminal.say("Failed, so nothing was written. Keep the old model, or refit with more data or labels.")
+
+
+def _row(check: Check) -> list[str | tuple[str, str]]:
+    out_of = "" if check.out_of is None else f" of {check.out_of:,}"
+    verdict = ("passed", "green") if check.passed else ("FAILED", "bold red")
+    return [check.name, f"{check.old:,}{out_of}", f"{check.candidate:,}{out_of}", check.needed, verdict]
