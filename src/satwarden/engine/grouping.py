@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from satwarden.detection.views import by_channel
 from satwarden.engine.block import JOLT_LAG, Block
 from satwarden.engine.state import Case
 from satwarden.trace import Trace
@@ -26,7 +27,9 @@ def explaining(tracker: Tracker, row: int, alarmed: np.ndarray) -> Case | None:
     frame, cases = tracker.block.first + row, tracker.watch.cases
     if not cases or frame - cases[-1].raised_frame <= TOGETHER:
         return cases[-1] if cases else None
-    if _out_of_the_blue(tracker, frame, alarmed):
+    block = tracker.block
+    alone = by_channel(block.usual.ratio(block.statistics[row]))[alarmed].max() > 1  # not by a share of a joint test
+    if alone and _out_of_the_blue(tracker, frame, alarmed):
         return None
     # Their peers' expected values are dragged along by a fault, so a channel that it has stirred belongs to it too.
     related = tracker.model.detector.related(alarmed)
