@@ -3,7 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from satwarden import diagnosis
+from satwarden import diagnosis, engine, simulator
+from satwarden.diagnosis.explanation import paths
+from satwarden.diagnosis.graph import Graph
 from satwarden.diagnosis.symptoms import BINS
 from satwarden.incident import Diagnosis
 from satwarden.mission import FailureMode, Mission
@@ -24,7 +26,9 @@ def refit(model, fly):
     [
         (FRICTION, ("wheel_1", "component", None)),
         (SHORT, ("payload", "component", None)),
+        (("string_loss", "solar_array"), ("solar_array", "component", None)),
         (("noise", "radio_temp"), ("radio", "sensor", "radio_temp")),
+        (("bias", "bus_current"), ("power_bus", "sensor", "bus_current")),
     ],
 )
 def test_the_engine_names_the_cause(fly, fault, expected):
@@ -54,12 +58,48 @@ def test_the_recorded_key_repeats_the_samples(model, fly, diagnose):
     assert first.entropy != other.entropy and first.epistemic > 0
 
 
+def test_paths_follow_declared_dependencies_or_are_implausible():
+    channels = ["payload_temp", "battery_current", "tracker_stars"]
+    graph = Graph.of(simulator.mission(), channels)
+    own, far, unreachable = paths(graph, graph.components.index("payload"), {0: 0.5, 1: 0.3, 2: 0.2})
+    assert (own.components, own.channels) == (("payload",), (("payload_temp", 0.5),))
+    assert (far.components, far.types) == (("payload", "power_bus", "battery"), ("electrical", "electrical"))
+    assert far.plausible and not unreachable.plausible
+
+
 def test_removing_the_evidence_moves_the_posterior_and_removing_other_channels_does_not(model, fly, diagnose):
     trace = fly(FRICTION)[1].trace
     cited = [name for path in diagnose(model.diagnoser, trace).paths for name, _ in path.channels]
     others = [name for name in model.channels if name not in cited][: len(cited)]
-    without_cited, without_others = (diagnose(model.diagnoser, trace, elsewhere=gone) for gone in (cited, others))
+
+    def without(names):
+        blanked, gone = Trace.join([trace]), np.isin(model.channels, names)
+        blanked.measured[:, gone] = np.nan
+        return diagnose(model.diagnoser, blanked)
+
+    without_cited, without_others = without(cited), without(others)
     assert without_cited.components.get("wheel_1", 0) < 0.5 < without_others.components["wheel_1"]
+
+
+def test_two_faults_at_once_get_two_answers(model, fly, diagnose):
+    trace = fly(FRICTION, ("noise", "radio_temp"))[1].trace
+    together = diagnose(model.diagnoser, trace)
+    assert {cause.component for cause in (together.causes[0], *together.concurrent)} == {"wheel_1", "radio"}
+    apart = diagnose(model.diagnoser, trace, elsewhere=["radio_temp"])
+    assert apart.causes[0].component == "wheel_1" and not apart.concurrent
+
+
+def test_a_standing_offset_is_not_blamed_for_a_new_fault(model, diagnose):
+    old = simulator.Fault("bias", "bus_voltage", start_s=0, size=3)
+    new = simulator.Fault("latch_up", "computer", start_s=30 * 3600, size=0.2)
+    flight = simulator.simulate(32, seed=4, faults=[old, new])
+    state, (output,) = engine.step(
+        model, engine.start(model, ["sat"]), [engine.Batch(flight.telemetry, flight.commands)]
+    )
+    settled, naive = (
+        diagnose(model.diagnoser, output.trace, b, onset=30 * 360) for b in (state.watches[0].beliefs, None)
+    )
+    assert settled.components["computer"] > max(0.5, naive.components.get("computer", 0))
 
 
 def test_types_that_the_weights_never_saw_work(model, fly, diagnose, refit):

@@ -1,3 +1,4 @@
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -18,7 +19,7 @@ UNSEEN = 900_000_000  # seeds that no pre-training uses
 
 @pytest.fixture(scope="module")
 def systems():
-    return [generate(UNSEEN + n) for n in range(5)]
+    return [generate(UNSEEN + n) for n in range(4)]
 
 
 def test_moving_averages_match_scipy():
@@ -49,13 +50,13 @@ def test_the_shipped_weights_still_fit_the_features(systems):
 
 
 def test_jax_on_a_padded_system_agrees_with_numpy_on_the_bare_one(systems):
-    import jax
-
     weights = {name: array.astype(np.float32) for name, array in shipped().distilled.items()}
-    system = systems[0].pick(np.array([0]))
-    bare = Network(weights)(system.layout, Evidence(*(part.astype(np.float32) for part in system.evidence)))
-    case = jax.tree.map(lambda part: part[0], next(batches(np.random.default_rng(0), [system])))
-    evidence = Evidence(*(part[:, case.kinds != FOREIGN].astype(np.float32) for part in case.evidence))
+    layout = systems[0].layout
+    case = jax.tree.map(lambda part: part[0], next(batches(np.random.default_rng(0), systems[:1])))
+    channels, links, age = evidence = Evidence(*(part.astype(np.float32) for part in case.evidence))
+    bare = Network(weights)(
+        layout, Evidence(channels[: len(layout.channel_traits)], links[: len(layout.link_traits)], age)
+    )
     padded = jax.jit(lambda: Network(weights, xp=jnp)(case.layout, evidence))()
     logits = np.asarray(padded.logits[:, 0])
     np.testing.assert_allclose(logits[logits > -1e3], bare.logits[:, 0], atol=2e-3)

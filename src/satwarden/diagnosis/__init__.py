@@ -8,6 +8,6 @@
 from satwarden.diagnosis.calibration import Beliefs
 from satwarden.diagnosis.diagnoser import Diagnoser
 from satwarden.diagnosis.fitting import fit
-from satwarden.diagnosis.symptoms import Symptoms
+from satwarden.diagnosis.symptoms import SETTLE_EVERY, Symptoms
 
-__all__ = ["Beliefs", "Diagnoser", "Symptoms", "fit"]
+__all__ = ["SETTLE_EVERY", "Beliefs", "Diagnoser", "Symptoms", "fit"]

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from satwarden.diagnosis.graph import Graph
 from satwarden.feedback import Verdict
 from satwarden.incident import Diagnosis
+from satwarden.packing import Array
 
 COVERAGE = 0.9
 WINDOW = 200  # verdicts
@@ -61,12 +62,13 @@ class Heard:
 
 @dataclass(frozen=True)
 class Beliefs:
-    """What one satellite has learned from its operators' latest verdicts."""
+    """What one satellite has learned from its operators' latest verdicts, and from its own last days."""
 
     temperature: float
     conformal_floor: float
     log_priors: tuple[float, ...] = ()  # of each component, then of "unknown"; empty until a verdict
     window: tuple[Heard, ...] = ()
+    offsets: Array | None = None  # (series, channels): long-run means, which drift or an old fault moves off zero
 
     def priors(self, graph: Graph) -> np.ndarray:
         """For each hypothesis."""
@@ -100,7 +102,9 @@ class Beliefs:
         temperature = fit_temperature(logits, right, start.temperature)
         given = (softmax(logits / temperature) * right).sum(0)
         floor = conformal_floor(given) if len(known) >= _ENOUGH_FOR_CONFORMAL else start.conformal_floor
-        return Beliefs(temperature, floor, tuple(log_priors.tolist()), window)
+        return replace(
+            self, temperature=temperature, conformal_floor=floor, log_priors=tuple(log_priors.tolist()), window=window
+        )
 
     def _record(self, graph: Graph, diagnosis: Diagnosis, verdict: Verdict) -> Heard:
         number = {name: n for n, name in enumerate(graph.components)}

@@ -23,6 +23,7 @@ from satwarden.mission import Mission
 from satwarden.trace import Trace
 
 LISTED_CAUSES = 10
+_SEPARATE_FROM = 0.9
 _CONCURRENT_FROM = 0.7  # two components this likely to be faulty cannot be rival explanations of one fault
 
 
@@ -42,8 +43,12 @@ class Diagnoser:
     def start(self) -> Beliefs:
         return self.beliefs
 
-    def open(self, before: Trace) -> Symptoms:
-        return self.observer.open(before)
+    def settle(self, beliefs: Beliefs, recent: Trace) -> Beliefs:
+        """Called every `SETTLE_EVERY` frames, so that drift and old faults do not pass for new symptoms."""
+        return replace(beliefs, offsets=self.observer.settle(beliefs.offsets, recent))
+
+    def open(self, before: Trace, beliefs: Beliefs | None = None) -> Symptoms:
+        return self.observer.open(before, beliefs.offsets if beliefs else None)
 
     def extend(self, symptoms: Symptoms, frames: Trace) -> Symptoms:
         return self.observer.extend(symptoms, frames)
@@ -63,9 +68,9 @@ class Diagnoser:
         key: int,
         sample: bool,
     ) -> Diagnosis:
-        """Channels that only another incident holds are that incident's to explain."""
+        """`implicated` marks this incident's channels, and `elsewhere` those that other open incidents hold."""
         graph, layout = self.graph, self.describer.layout
-        evidence = self.describer.describe([symptoms.while_shown(implicated)], (implicated | ~elsewhere)[None])
+        evidence = self._own_evidence(symptoms.while_shown(implicated), implicated, elsewhere & ~implicated)
         suspects, silenced = explanation.without_each(graph, evidence)
         passes = self.network.once(layout, silenced)
         logits = self.logits(passes, silenced, beliefs)
@@ -107,6 +112,20 @@ class Diagnoser:
         """Of the known hypotheses, with this mission's tuning and this satellite's priors and temperature."""
         tuned = self.tuning.logits(verdicts, self.precedents.resemblance(evidence), len(self.graph.components))
         return (tuned + beliefs.priors(self.graph)[:-1, None]) / beliefs.temperature
+
+    def _own_evidence(self, symptoms: Symptoms, implicated: np.ndarray, elsewhere: np.ndarray) -> Evidence:
+        """Another incident may be the same fault, whose culprit must stay in view. Only a separate one is set aside."""
+        graph = self.graph
+        if not elsewhere.any():
+            return self.describer.describe([symptoms])
+        both = self.describer.describe([symptoms] * 2, np.stack([elsewhere | True, ~elsewhere]))
+        verdicts = self.network.once(self.describer.layout, both)
+        overall, own = graph.blamed[verdicts.logits.argmax(0)]
+        sure = softmax(verdicts.logits[:, 1]) @ (graph.blamed == own) > _SEPARATE_FROM
+        related = own == overall or own in graph.children[overall] or own in graph.parents[overall]
+        separate = sure and implicated[graph.members[own]].any() and not related
+        chosen = int(separate or np.count_nonzero(verdicts.faulty[:, 0] > 0) > 1)
+        return Evidence(*(part[:, chosen, None] for part in both))
 
     def _causes(self, evidence: Evidence, hypotheses: list[int], probabilities: np.ndarray) -> tuple[Cause, ...]:
         graph, count = self.graph, len(self.graph.components)

@@ -8,14 +8,16 @@ from itertools import pairwise
 import numpy as np
 
 from satwarden.diagnosis.frames import Scales
-from satwarden.diagnosis.reference import Reference
+from satwarden.diagnosis.reference import JUDGED, Reference
 from satwarden.packing import Array
 from satwarden.trace import Trace
 
 BINS = 48
 LONGEST = 64 * BINS  # frames; past this an incident's start would blur into one bin, so later ones are not added
 BEFORE = 64  # frames before the onset that show what was usual then
-_STRONG = 0.6  # evidence at which a channel still shows the fault
+SETTLE_EVERY = 1024  # frames
+_SETTLING = 0.2  # slow, so that a fault which creeps in over hours is not taken for drift
+_STRONG = 0.75  # evidence at which a channel still shows the fault
 _AFTERMATH = 64  # quiet frames that are kept after the last such one
 
 
@@ -27,6 +29,7 @@ class Symptoms:
     frames: int = 0
     width: int = 1
     strong_until: Array | None = None  # (channels,): how many frames had passed when each last showed the fault
+    standing: Array | None = None  # (series, channels): older than the incident, and taken off every frame
     last: Array | None = None  # the last frame's signals and their moving averages
     time_us: int = 0  # of that frame
 
@@ -69,23 +72,39 @@ class Observer:
     reference: Reference
     gap_us: int  # after a longer silence the moving averages start afresh
 
-    def open(self, before: Trace) -> Symptoms:
-        nothing = np.zeros((0, *self.reference.mean.shape), np.float32)
-        empty = Symptoms.following(nothing, self.reference.gauge.views.signals - nothing.shape[2])
+    def settle(self, offsets: np.ndarray | None, recent: Trace) -> np.ndarray:
+        """Moves the long-run means of the series towards those of these frames."""
+        means = self._observe(self._nothing(), recent)[0][-len(recent) * 3 // 4 :].mean(0)
+        return _SETTLING * means + (0 if offsets is None else (1 - _SETTLING) * offsets)
+
+    def open(self, before: Trace, offsets: np.ndarray | None = None) -> Symptoms:
         if not len(before):
-            return empty
-        series, context, last = self._observe(empty, before)
-        return replace(Symptoms.following(series, context.shape[1]), last=last, time_us=int(before.time_us[-1]))
+            return self._nothing()
+        series, context, last = self._observe(self._nothing(), before)
+        symptoms = replace(Symptoms.following(series, context.shape[1]), last=last, time_us=int(before.time_us[-1]))
+        if offsets is None:
+            return symptoms
+        # An offset counts if it is beyond healthy scatter and still showed just before the onset.
+        shown = 1.5 * symptoms.before
+        standing = offsets.clip(np.minimum(shown, 0), np.maximum(shown, 0))
+        standing *= np.abs(offsets) > self.reference.scatter_over(np.array([256]))[0]
+        standing[JUDGED:] = 0
+        return replace(symptoms, before=symptoms.before - standing, standing=standing)
 
     def extend(self, symptoms: Symptoms, trace: Trace) -> Symptoms:
         trace = trace[: LONGEST - symptoms.frames]
         if not len(trace):
             return symptoms
         series, context, last = self._observe(symptoms, trace)
+        series -= 0 if symptoms.standing is None else symptoms.standing
         passed = symptoms.frames + np.arange(1, len(trace) + 1)[:, None]
         strong = (passed * (trace.evidence > _STRONG)).max(0)
         strong = strong if symptoms.strong_until is None else np.maximum(strong, symptoms.strong_until)
         return replace(symptoms.add(series, context), strong_until=strong, last=last, time_us=int(trace.time_us[-1]))
+
+    def _nothing(self) -> Symptoms:
+        series = np.zeros((0, *self.reference.mean.shape), np.float32)
+        return Symptoms.following(series, self.reference.gauge.views.signals - series.shape[2])
 
     def _observe(self, symptoms: Symptoms, trace: Trace) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         frames = self.scales.read(trace, None if symptoms.last is None else symptoms.last[0])

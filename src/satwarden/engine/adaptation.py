@@ -5,6 +5,7 @@ import numpy as np
 from satwarden.detection.baseline import SETTLING_EPOCHS, Baseline, Envelope, Epoch
 from satwarden.detection.blocks import EPOCH
 from satwarden.detection.views import as_tests, by_channel
+from satwarden.diagnosis import SETTLE_EVERY
 from satwarden.engine.clearing import HOLD
 from satwarden.engine.state import Case
 from satwarden.engine.tracker import Tracker
@@ -20,6 +21,8 @@ def end_epoch(tracker: Tracker, baseline: Baseline) -> Baseline:
         if _is_steady(tracker, case, baseline):
             baseline = _let_stand(tracker, case, baseline, now_us)
         case.earlier, case.lately, case.lately_since_us = case.lately, Envelope.empty(len(case.lately.low)), now_us
+    if watch.frames % SETTLE_EVERY == 0:
+        watch.beliefs = tracker.model.diagnoser.settle(watch.beliefs, tracker.frames(0, watch.frames - 1))
     watch.lesson, watch.epoch = watch.epoch, Epoch.empty(len(tracker.model.channels))
     return baseline
 

@@ -188,7 +188,7 @@ class Tracker:
             moved=np.zeros(len(alarmed), "f4"),
             jolt=np.zeros(len(alarmed), "f4"),
             context=self.block.trace.context[row],
-            symptoms=self.model.diagnoser.open(before),
+            symptoms=self.model.diagnoser.open(before, self.watch.beliefs),
             confidence_before=float(np.median(before.regime_confidence)) if len(before) else 0.0,
             envelope=nothing,
             earlier=None,

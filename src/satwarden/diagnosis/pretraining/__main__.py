@@ -8,7 +8,7 @@ from satwarden.diagnosis.pretraining.cases import generate
 from satwarden.diagnosis.pretraining.recipe import pretrain
 from satwarden.packing import pack
 
-SYSTEMS, STEPS = 1500, 7000
+SYSTEMS, STEPS = 720, 3000
 
 
 def rebuild(

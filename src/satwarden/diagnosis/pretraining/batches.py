@@ -7,21 +7,23 @@ from collections.abc import Iterator, Sequence
 import jax
 import numpy as np
 
-from satwarden.diagnosis.features import SIZES, Evidence, Layout
+from satwarden.diagnosis.features import MEASURES, SIZES, Evidence, Layout, measure
 from satwarden.diagnosis.pretraining.cases import FOREIGN, LARGEST, Cases
 from satwarden.diagnosis.reference import JUDGED
 
+Shape = tuple[int, int, int]
 SHAPES = ((32, 18, 64), (42, 24, 92), LARGEST)  # channels, components and links
 SYSTEMS, CASES = 12, 6  # in a batch, and from each system
 SCRAMBLED_SHARE = 0.04
+_ENCODED = ("peers", "drift", "roughness", "surprise")
 
 
-def batches(rng: np.random.Generator, systems: Sequence[Cases]) -> Iterator[Cases]:
+def batches(rng: np.random.Generator, systems: Sequence[Cases], shapes: Sequence[Shape] = SHAPES) -> Iterator[Cases]:
     """Endless. Each batch has a leading axis of systems."""
-    groups: dict[tuple[int, int, int], list[Cases]] = {}
+    groups: dict[Shape, list[Cases]] = {}
     for system in systems:
         needed = (*system.layout.owners.shape[::-1], len(system.layout.link_traits))
-        groups.setdefault(next(shape for shape in SHAPES if np.less_equal(needed, shape).all()), []).append(system)
+        groups.setdefault(next(shape for shape in shapes if np.less_equal(needed, shape).all()), []).append(system)
     odds = np.array([len(group) for group in groups.values()]) / len(systems)
     while True:
         shape = list(groups)[rng.choice(len(groups), p=odds)]
@@ -29,10 +31,11 @@ def batches(rng: np.random.Generator, systems: Sequence[Cases]) -> Iterator[Case
         yield jax.tree.map(lambda *parts: np.stack(parts), *drawn)
 
 
-def _draw(rng: np.random.Generator, system: Cases, shape: tuple[int, int, int]) -> Cases:
+def _draw(rng: np.random.Generator, system: Cases, shape: Shape) -> Cases:
     channels, components, links = shape
     cases, layout = system.pick(rng.integers(len(system.kinds), size=CASES)), system.layout
     count = len(layout.present)
+    _vary_encoder(rng, cases.evidence.channels)
     for case in np.flatnonzero(rng.random(CASES) < SCRAMBLED_SHARE):
         _scramble(rng, cases.evidence.channels[:, case])
         cases.kinds[case] = FOREIGN
@@ -51,6 +54,15 @@ def _draw(rng: np.random.Generator, system: Cases, shape: tuple[int, int, int]) 
         cases.kinds,
         cases.faults,
     )
+
+
+def _vary_encoder(rng: np.random.Generator, features: np.ndarray) -> None:
+    """The real encoder is not the stand-in, so its series are scaled at random, and at times left out."""
+    factors = np.ones(features.shape[1:], np.float32)
+    for series in _ENCODED:
+        factor = rng.uniform(0.7, 1.3, CASES) * (rng.random(CASES) > 0.15)
+        factors[:, [measure(name, series) for name in MEASURES]] = factor[:, None]
+    features[:] = features * factors
 
 
 def _scramble(rng: np.random.Generator, features: np.ndarray) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,10 +16,10 @@ from satwarden.diagnosis.pretraining import descent
 from satwarden.diagnosis.pretraining.batches import batches
 from satwarden.diagnosis.pretraining.cases import KINDS, LARGEST, Cases
 
-HELD_OUT_SHARE = 0.06
+HELD_OUT_SHARE = 0.05
 FLAGGED_SHARE = 0.1  # of known faults on held-out systems that are called unfamiliar
 LEARNING_RATE = 8e-3
-DISTILLING_SHARE = 0.06  # of the training steps
+DISTILLING_SHARE = 0.04  # of the training steps
 
 
 class Scores(NamedTuple):
@@ -41,18 +41,26 @@ def pretrain(
     systems = [s.pick(~np.isin(s.kinds, unseen) & (s.faults < 2)) for s in systems] if unseen else systems
     held = max(int(HELD_OUT_SHARE * len(systems)), 1)
     rng = np.random.default_rng(seed)
-    stream = batches(rng, [system for system in systems[held:] if len(system.kinds)])
+    taught = [system for system in systems[held:] if len(system.kinds)]
 
-    def learn(weights: Weights, loss: descent.Loss, steps: int, rate: float, stage: str) -> Weights:
+    def learn(
+        weights: Weights, loss: descent.Loss, stream: Iterator[Cases], steps: int, rate: float, stage: str
+    ) -> Weights:
         def report(step: int, value: float) -> None:
             say(f"{stage}: step {step} of {steps}, loss {value:.3f}")
 
         return descent.descend(weights, loss, stream, steps, rate, seed, report)
 
     start = initial_weights(rng, systems[0].layout, systems[0].evidence, len(KINDS))
-    teacher = learn(start, descent.supervised, steps, LEARNING_RATE, "Training")
+    teacher = learn(start, descent.supervised, batches(rng, taught), steps, LEARNING_RATE, "Training")
+    one_shape = batches(rng, taught, [LARGEST])  # so few steps are not worth compiling for three
     pupil = learn(
-        teacher, descent.imitating(teacher), int(steps * DISTILLING_SHARE) + 2, LEARNING_RATE / 25, "Distilling"
+        teacher,
+        descent.imitating(teacher),
+        one_shape,
+        int(steps * DISTILLING_SHARE) + 2,
+        LEARNING_RATE / 25,
+        "Distilling",
     )
     halved = [{name: array.astype(np.float16) for name, array in weights.items()} for weights in (teacher, pupil)]
     return calibrated(Pretrained(halved[0], halved[1]), systems[:held])
