@@ -14,6 +14,7 @@ from satwarden.mission import Detection
 from satwarden.telemetry import Telemetry
 
 ROW = pl.int_range(pl.len())
+CHATTER = 0.4  # in training ranges: a spike just over the threshold
 
 
 @pytest.fixture(scope="module")
@@ -122,6 +123,15 @@ def test_an_event_marked_normal_is_held_back_unless_it_is_worse(model, calm):
     watch.hear(MarkNormal(incident=watch.incidents[0].id)).see(frame[1600:])
     assert [watch.row(incident.raised) for incident in watch.incidents] == [800, 3200]
     assert [watch.row(notice.time) for notice in watch.noticed("suppressed")] == [2000]
+
+
+def test_chatter_becomes_a_trend_and_a_larger_fault_is_still_raised(model, calm):
+    frame = calm.telemetry.frame
+    for first in range(800, 3600, 500):
+        frame = shifted(model, frame, "computer_temp", CHATTER, first, first)
+    watch = Watch(model, calm).see(shifted(model, frame, "computer_temp", 4 * CHATTER, 3900, 3900))
+    assert [watch.row(incident.raised) for incident in watch.incidents] == [800, 1300, 3900]
+    assert [notice.channels for notice in watch.noticed("trend")] == [("computer_temp",)]
 
 
 def test_a_fault_during_a_manoeuvre_is_found(model, calm):

@@ -1,19 +1,25 @@
 """What changes between epochs: the baseline learns, and a shift that has held steady becomes a standing change."""
 
+from datetime import timedelta
+
 import numpy as np
 
-from satwarden.detection.baseline import SETTLING_EPOCHS, Baseline, Envelope, Epoch
+from satwarden.detection.baseline import DRIFT_BUDGET, SETTLING_EPOCHS, Baseline, Envelope, Epoch
 from satwarden.detection.blocks import EPOCH
+from satwarden.detection.evidence import Band
 from satwarden.detection.views import as_tests, by_channel
 from satwarden.diagnosis import SETTLE_EVERY
 from satwarden.engine.clearing import HOLD
 from satwarden.engine.state import Case
 from satwarden.engine.tracker import Tracker
+from satwarden.telemetry import moment
+
+CHATTER_ROOM = 1.5
 
 
 def end_epoch(tracker: Tracker, baseline: Baseline) -> Baseline:
     watch, now_us = tracker.watch, int(tracker.block.trace.time_us[-1])
-    baseline = _learn(tracker, baseline)
+    baseline = _learn(tracker, _calm_chatter(tracker, baseline))
     baseline = _forget_ended_changes(tracker, baseline, now_us)
     for case in watch.cases:
         if now_us - case.lately_since_us < tracker.model.mission.detection.standing_after_s * 1e6 / 2:
@@ -25,6 +31,30 @@ def end_epoch(tracker: Tracker, baseline: Baseline) -> Baseline:
         watch.beliefs = tracker.model.diagnoser.settle(watch.beliefs, tracker.frames(0, watch.frames - 1))
     watch.lesson, watch.epoch = watch.epoch, Epoch.empty(len(tracker.model.channels))
     return baseline
+
+
+def _calm_chatter(tracker: Tracker, baseline: Baseline) -> Baseline:
+    """A test that twice in a standing period barely alarmed and cleared by itself has too tight a threshold.
+
+    It gets room, within the drift budget, and its channels are listed as a trend.
+    """
+    watch, period = tracker.watch, timedelta(seconds=tracker.model.mission.detection.standing_after_s)
+    marginal = [
+        (view, known) for view, known in watch.closed[-8:] if view.score < DRIFT_BUDGET and known.frames < EPOCH
+    ]
+    if len(marginal) < 2 or marginal[-1][0].updated < moment(
+        tracker.frames(watch.frames - EPOCH, watch.frames).time_us[0]
+    ):
+        return baseline
+    (before, first), (latest, second) = marginal[-2:]
+    shared, places = np.intersect1d(first.tests, second.tests, return_indices=True)[::2]
+    if latest.raised - before.raised > period or not len(shared):
+        return baseline
+    seen, usual = baseline.seen.copy(), Band(*(array[second.tests] for array in baseline.usual))
+    seen[shared] = np.maximum(seen[shared], CHATTER_ROOM * second.envelope.reach(usual)[places])
+    text = f"Keeps crossing its threshold by a little, as in {before.id} and {latest.id}, and now has more room."
+    _list(tracker, "trend", by_channel(seen > baseline.seen).any(-1), text)
+    return baseline._replace(seen=seen)
 
 
 def _learn(tracker: Tracker, baseline: Baseline) -> Baseline:
