@@ -15,7 +15,7 @@ TREATMENT: dict[Kind, str] = {
     "measurement": "judged",
     "counter": "judged by its rate",
     "state": "judged; a state never seen is an event",
-    "constant": "judged; any change is an event",
+    "constant": "judged; a change is an event",
     "text": "not judged: free text",
     "too few samples": f"not judged: needs {MIN_SAMPLES} samples",
 }
@@ -42,13 +42,15 @@ def profile(telemetry: Telemetry, name: str) -> Profile:
     intervals_s = telemetry.intervals_s(name)
     if len(intervals_s):
         facts |= {"cadence_s": float(np.median(intervals_s)), "gap_s": longest_usual_interval_s(intervals_s)}
-    if len(column) < MIN_SAMPLES:
-        return Profile(kind="too few samples", **facts)
     if not column.dtype.is_numeric():
         counts = column.alias("state").value_counts().sort(["count", "state"], descending=[True, False])
-        if counts.height > min(MAX_STATES, len(column) // 2):
+        if len(column) >= MIN_SAMPLES and counts.height > min(MAX_STATES, len(column) // 2):
             return Profile(kind="text", **facts)
-        return Profile(kind="state", states=tuple(counts["state"]), **facts)
+        facts["states"] = tuple(counts["state"])  # even a few serve as context, such as a mode that is logged on change
+    if len(column) < MIN_SAMPLES:
+        return Profile(kind="too few samples", **facts)
+    if "states" in facts:
+        return Profile(kind="state", **facts)
     values = column.to_numpy()
     if values.min() == values.max():
         return Profile(kind="constant", **facts)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
@@ -17,6 +17,9 @@ from satwarden.incident import Value
 from satwarden.policy import Policy
 
 MAX_FILE_BYTES = 8_000_000
+
+
+Limits = tuple[float | None, float | None]
 
 
 class Component(Value):
@@ -36,7 +39,7 @@ class Dependency(Value):
 
 class ChannelNotes(Value):
     unit: str | None = None
-    limits: tuple[float | None, float | None] = (None, None)  # hard limits, low and high, in the channel's unit
+    limits: Limits = (None, None)  # hard limits, low and high, in the channel's unit
 
     @model_validator(mode="after")
     def _limits_are_ordered(self) -> Self:
@@ -113,6 +116,14 @@ class Mission(Value):
     def owners(self) -> dict[str, str]:
         """The component of each channel that has one."""
         return {channel: name for name, part in self.components.items() for channel in part.channels}
+
+    def with_limits(self, limits: Mapping[str, Limits]) -> Mission:
+        """These limits apply where the mission states none."""
+        channels = dict(self.channels)
+        for name, pair in limits.items():
+            if (notes := channels.get(name, ChannelNotes())).limits == (None, None):
+                channels[name] = notes.model_copy(update={"limits": pair})
+        return self.model_copy(update={"channels": channels})
 
     def covering(self, channels: Sequence[str]) -> Mission:
         """This mission, with a component of its own for each channel that has none."""

@@ -17,7 +17,7 @@ from satwarden.accelerator import keep_compiled_programs
 from satwarden.detection.detector import Detector
 from satwarden.diagnosis import Diagnoser
 from satwarden.errors import ModelError
-from satwarden.mission import Mission
+from satwarden.mission import Limits, Mission, hint
 from satwarden.packing import Array
 from satwarden.telemetry import Label
 
@@ -40,6 +40,7 @@ class Model:
     certified_per_day: float  # the training data shows that false alarms come no oftener than this
     left_out: tuple[Label, ...]  # stretches of the training data that looked faulty
     seed: int
+    packet_limits: dict[str, Limits]  # from the packet definitions; they apply where a mission states none
 
     def __repr__(self) -> str:
         return f"<Model {self.id[:12]} of {self.mission.name!r}, {len(self.channels)} channels>"
@@ -95,6 +96,16 @@ class Model:
             raise ModelError(
                 f"The mission's {changed[0]} differ from those that the model learned with. Fit a new model with it."
             )
+        if mission.detection.false_alarms_per_day != self.mission.detection.false_alarms_per_day:
+            raise ModelError(
+                "The mission's false-alarm budget is not the one that the model was fitted for. Fit a new model."
+            )
+        known = (*self.sources, *self.unjudged, *self.mission.channels)
+        if strange := [name for name in mission.channels if name not in known]:
+            raise ModelError(
+                f"The model has no channel {strange[0]!r}{hint(strange[0], known) or '.'} Correct the mission."
+            )
+        mission = mission.with_limits(self.packet_limits)
         return replace(self, mission=mission, diagnoser=self.diagnoser.with_failure_modes(mission))
 
     def to_bytes(self) -> bytes:

@@ -14,7 +14,7 @@ from satwarden.mission import Detection
 from satwarden.telemetry import Telemetry
 
 ROW = pl.int_range(pl.len())
-CHATTER = 0.4  # in training ranges: a spike just over the threshold
+CHATTER = 0.24  # in training ranges: a spike just over the threshold
 
 
 @pytest.fixture(scope="module")
@@ -175,6 +175,12 @@ def test_a_silent_channel_is_stale_and_not_judged(model, calm):
         ("resumed", ("bus_current",)),
     ]
     assert watch.incidents == []
+
+
+def test_a_dead_channel_stays_stale_across_short_passes(model, calm):
+    frame = calm.telemetry.frame[:3000].with_columns(pl.when(ROW < 300).then("bus_current")).filter(ROW % 100 < 15)
+    watch = Watch(model, calm).see(frame)
+    assert [(notice.kind, notice.channels) for notice in watch.notices] == [("stale", ("bus_current",))]
 
 
 def with_thresholds(model, **changes):

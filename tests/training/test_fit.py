@@ -68,6 +68,21 @@ def test_a_frozen_sensor_is_found(fitted):
     assert 700 < row < 764
 
 
+def test_one_fill_value_in_training_does_not_blind_its_channel():
+    model = satwarden.fit(rig(0, 3000).with_columns(pl.when(ROW != 1000).then("current").otherwise(-9999).name.keep()))
+    assert [glitch.channel for glitch in model.left_out] == ["current"]
+    assert raised(model, rig(6000).with_columns(pl.col("current") + 2 * (ROW >= 702))) == [(702, "current")]
+
+
+def test_another_mission_may_change_limits_but_not_what_was_learned(fitted):
+    limited = fitted.with_mission(satwarden.Mission(channels={"current": {"limits": [None, 0.99]}}))
+    assert {incident.severity for incident in satwarden.triage(rig(6000), model=limited).incidents} == {"critical"}
+    with pytest.raises(ModelError, match="did you mean 'current'"):
+        fitted.with_mission(satwarden.Mission(channels={"curent": {"limits": [None, 1]}}))
+    with pytest.raises(ModelError, match="budget"):
+        fitted.with_mission(satwarden.Mission(detection={"false_alarms_per_day": 1}))
+
+
 def test_the_same_fit_twice_is_the_same_model(fitted):
     assert satwarden.fit(rig(0, 3000)).id == fitted.id
 

@@ -43,7 +43,7 @@ def fit(
         say(note)
     for name, reason in model.unjudged.items():
         say(f"Not judged: {name} ({reason}).")
-    for stretch in model.left_out:
+    for stretch in model.left_out[:20]:
         say(f"Not learned, as {stretch.channel} looks faulty: {stretch.start:%F %T} to {stretch.end:%F %T} UTC.")
     budget = model.mission.detection.false_alarms_per_day
     say(f"Wrote {out}: model {model.id[:12]}, judging {len(model.channels)} channels.")

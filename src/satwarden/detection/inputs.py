@@ -23,7 +23,7 @@ class Cursor(NamedTuple):
     """Where one satellite's stream stands. Sources are the judged channels, then the context."""
 
     clock_us: Array
-    resumed_us: Array  # the first frame after the last break
+    silent_us: Array  # (sources,): for how long frames have come without it. Breaks in the stream do not count
     sampled_us: Array  # (sources,)
     raw: Array  # (sources,): the last value
     commanded_us: Array  # (kinds of command,)
@@ -76,19 +76,23 @@ class Schema:
     def start(self) -> Cursor:
         never = np.full(len(self.sources), NEVER)
         unsent = np.full(len(self.commands) + 1, NEVER)
-        return Cursor(np.array(NEVER), np.array(NEVER), never, np.full(len(never), np.nan), unsent)
+        return Cursor(np.array(NEVER), 0 * never, never, np.full(len(never), np.nan), unsent)
 
     def read(self, cursor: Cursor, telemetry: Telemetry, commands: Commands | None) -> tuple[Cursor, Reading]:
         time_us, raw, channels = telemetry.time_us, self._numbers(telemetry), len(self.judged)
         clock_us = np.append(cursor.clock_us, time_us)
-        breaks = time_us - clock_us[:-1] > self.gap_s * 1e6
-        resumed_us = np.maximum.accumulate(np.append(cursor.resumed_us, np.where(breaks, time_us, NEVER)))
+        breaks = np.diff(clock_us) > self.gap_s * 1e6
+        elapsed_us = np.cumsum(np.append(0, np.where(breaks, 0, np.diff(clock_us))))
+        heard_us = np.maximum.accumulate(
+            np.vstack([-cursor.silent_us, np.where(np.isnan(raw), NEVER, elapsed_us[1:, None])])
+        )
+        silent_us = elapsed_us[:, None] - heard_us
         sampled_us, held = _hold(cursor, time_us, raw)
         waited_s = (time_us[:, None] - sampled_us[:-1]) / 1e6
         measured = self._with_rates(raw, held[:-1], waited_s)[:, :channels]
         overdue = waited_s > self._gaps_s
         silent = overdue & np.isnan(raw)
-        stale = silent & ((time_us - resumed_us[1:])[:, None] > self._gaps_s * 1e6)
+        stale = silent_us[1:] > self._gaps_s * 1e6
         commanded_us, orders = self._orders(cursor, time_us, commands)
         scaled = np.clip((measured - self.low[:channels]) / self.span[:channels], self._floors, FARTHEST)
         conditions = self.flag_source[self.flag_lasts]
@@ -100,7 +104,7 @@ class Schema:
             unsure=(waited_s > self._cadences_s * np.where(np.isnan(raw), 0.9, 1.5))[:, conditions].any(1),
             orders=orders,
         )
-        cursor = Cursor(clock_us[-1], resumed_us[-1], sampled_us[-1], held[-1], commanded_us)
+        cursor = Cursor(clock_us[-1], silent_us[-1], sampled_us[-1], held[-1], commanded_us)
         return cursor, Reading(time_us, measured, held[1:], stale, frames)
 
     def describe_context(self, held: np.ndarray) -> dict[str, float | str]:

@@ -73,7 +73,7 @@ class Perception(eqx.Module):
             shapes=jnp.moveaxis(features.shapes, -1, 0),
             distances=(age[..., None] >= jnp.array(shapes.WINDOWS)) * jnp.moveaxis(distances, -1, 0),
             placement=self.regimes.place(self.encoder.embed(features.pooled)),
-            settled=((age >= WINDOW).mean(1) > 0.9) & ~frames.absent.any(1),
+            settled=((age >= WINDOW) & ~frames.absent).mean(1) > 0.9,
         )
 
     def _predict(self, features: past.Features, suspect: jax.Array) -> tuple[jax.Array, jax.Array]:

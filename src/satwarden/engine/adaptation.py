@@ -67,9 +67,12 @@ def _learn(tracker: Tracker, baseline: Baseline) -> Baseline:
         text = "Has differed from the training data since its first frames, and is judged from where it was then."
         _list(tracker, "standing_change", apart, text)
     # While an incident is open, other channels stray because of it.
-    if not frozen.any():
+    if not (lesson.involved | watch.epoch.involved).any():
         _list(
-            tracker, "trend", baseline.spent(), "Has moved as far from the frozen reference as the baseline may follow."
+            tracker,
+            "trend",
+            baseline.spent() & ~frozen,
+            "Has moved as far from the frozen reference as the baseline may follow.",
         )
     watch.trending = watch.trending & by_channel(baseline.seen > thresholds.reference.width).any(-1)
     return baseline
@@ -83,8 +86,9 @@ def _list(tracker: Tracker, kind: str, channels: np.ndarray, text: str) -> None:
 
 
 def _is_steady(tracker: Tracker, case: Case, baseline: Baseline) -> bool:
-    """The last half period went nowhere that the half before had not. A breached hard limit never stands."""
-    if case.earlier is None or (tracker.block.breached[-1] & case.members).any():
+    """The last half period went nowhere that the half before had not. No breached or silent channel stands."""
+    block = tracker.block
+    if case.earlier is None or ((block.breached[-1] | block.reading.frames.absent[-1]) & case.members).any():
         return False
     slack = baseline.usual.width / 2 + (case.earlier.high - case.earlier.low) / 4
     inside = (case.lately.low >= case.earlier.low - slack) & (case.lately.high <= case.earlier.high + slack)

@@ -8,6 +8,7 @@ import numpy as np
 
 from satwarden.detection.baseline import Envelope
 from satwarden.detection.evidence import Band
+from satwarden.detection.views import as_tests
 from satwarden.engine.state import Case, Signature
 
 if TYPE_CHECKING:
@@ -25,7 +26,12 @@ def passes_for_normal(tracker: Tracker, case: Case, row: int) -> bool:
     """An alarm is held back only while it stays within a marked event. Once it leaves, it is raised at that frame."""
     block = tracker.block
     now_us = int(block.trace.time_us[row])
-    marked = [name for name, known in tracker.watch.normal if not case.breached and _within(case, known, block.usual)]
+    # Channels that are off for another reason say nothing about this event.
+    elsewhere = (tracker.taken() | (tracker.watch.changed_us != 0)) & ~case.members
+    ignored = as_tests(elsewhere[:, None], elsewhere.any())
+    marked = [
+        name for name, known in tracker.watch.normal if not case.breached and _within(case, known, block.usual, ignored)
+    ]
     if not marked:
         case.raised_us = now_us
     elif block.first + row == case.raised_frame:
@@ -34,11 +40,13 @@ def passes_for_normal(tracker: Tracker, case: Case, row: int) -> bool:
     return bool(marked)
 
 
-def _within(case: Case, known: Signature, usual: Band) -> bool:
+def _within(case: Case, known: Signature, usual: Band, ignored: np.ndarray) -> bool:
     below, above = usual.width.copy(), usual.width.copy()
     centre = usual.centre[known.tests]
     below[known.tests] = np.maximum(below[known.tests], LEEWAY * (centre - known.envelope.low))
     above[known.tests] = np.maximum(above[known.tests], LEEWAY * (known.envelope.high - centre))
     inside = (case.envelope.low >= usual.centre - below) & (case.envelope.high <= usual.centre + above)
     shared = np.intersect1d(signature(case, usual).tests, known.tests)
-    return bool(inside.all() and len(shared) and case.strong_frame - case.raised_frame <= 2 * known.frames + 16)
+    return bool(
+        (inside | ignored).all() and len(shared) and case.strong_frame - case.raised_frame <= 2 * known.frames + 16
+    )

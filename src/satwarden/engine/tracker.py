@@ -122,7 +122,7 @@ class Tracker:
         evidence = block.evidence[row:, case.members].max(1)
         due = (frames >= case.review_frame) | (self._calm(case, slice(row, None))[1] >= clearing.OVER)
         if case.view is None:
-            due |= evidence > 1  # each such frame may be the one that no longer passes for normal
+            due[:] = True  # any frame may be the one that no longer passes for normal
         elif case.view.severity == "warning":
             due |= evidence >= self.model.mission.policy.critical_score
         if not case.breached:

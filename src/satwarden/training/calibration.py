@@ -13,7 +13,9 @@ import numpy as np
 from satwarden.detection import views
 from satwarden.detection.evidence import Band, Thresholds
 from satwarden.detection.heads import FOLDS
+from satwarden.detection.history import LAG
 from satwarden.detection.perception import Perception, Signals
+from satwarden.detection.shapes import WINDOWS
 from satwarden.detection.views import VIEWS, WHOLE, by_channel
 from satwarden.training.sweeps import sweep
 
@@ -41,6 +43,7 @@ _PRIORS = {
     "novelty": Prior(1.4, 0.5, leeway=10, wander=0),
     "commotion": Prior(1.0, 4, leeway=0.4, wander=0),
 }
+_NEEDS = {"short shape": WINDOWS[0], "long shape": WINDOWS[1], "drift": LAG, "jump": LAG, "roughness": LAG}  # samples
 AMPLE = 2000  # frames: the unit in which the amount of training data is counted
 UNSEEN_SHIFT = 0.035  # of its range: what a channel may differ by on another day, after AMPLE frames of training
 BLOCK = 512  # frames that the certificate takes as one trial
@@ -55,7 +58,12 @@ def calibrate(
     means = sweep(_track, (), views.no_means(channels), signals)[1]
     usual_moves = np.maximum(np.quantile(np.abs(means[..., -1]), 0.99, axis=0), 0.05 + 3 * perception.finest)
     statistics = np.abs(views.statistics(means, signals, usual_moves))
-    maxima, floors, share = _fold_maxima(statistics), _floors(perception, signals), AMPLE / frames
+    samples = signals.fresh.sum(0)
+    share = AMPLE / views.as_tests(samples[:, None], frames)
+    judged = _judged(signals)
+    # A fold in which a test had nothing to judge says nothing of its level.
+    maxima, floors = _fold_maxima(statistics), _floors(perception, signals, AMPLE / samples)
+    maxima = np.where(judged, maxima, maxima.max(0))
     margin, leeway, wander = (_by_test(channels, name) for name in ("margin", "leeway", "wander"))
 
     typical = np.median(maxima, 0)  # which one faulty fold cannot move
@@ -66,13 +74,13 @@ def calibrate(
     # The more channels, the more chances that one strays; a test of the whole spacecraft is taken only once.
     crowding = views.as_tests(np.full((channels, 1), restlessness**0.85 * (1 + 0.06 * np.log(channels))), 1)
     margins = margin * crowding * scarcity * tail
-    widths = np.where(_meaningless(maxima, signals), OFF, level * margins).astype("f4")
+    widths = np.where(_meaningless(maxima, signals) | ~judged.any(0), OFF, level * margins).astype("f4")
     thresholds = Thresholds(
         reference=Band(np.zeros_like(widths), widths),
         margins=margins.astype("f4"),
         # Data so short that its thresholds are wide already needs no leeway on top.
-        leeway=(leeway * min(share**0.85, 1 / share)).astype("f4"),
-        headroom=np.array(restlessness * (1 + 1.1 * min(share, 1) ** 0.4), "f4"),
+        leeway=(leeway * np.minimum(share**0.85, 1 / share)).astype("f4"),
+        headroom=np.array(restlessness * (1 + 1.1 * min(AMPLE / frames, 1) ** 0.4), "f4"),
         usual_moves=usual_moves.astype("f4"),
         groups=kin[0],
         together=None,
@@ -80,7 +88,7 @@ def calibrate(
     )
     ratios = thresholds.reference.ratio(statistics).astype("f4")
     pooled = np.median(_fold_maxima(thresholds.pooled(thresholds.signs(ratios))), 0)
-    least = np.append(np.full(channels, 2.0), 1.1 + 3.2 * scarcity * (channels / 16) ** 0.5)
+    least = np.append(np.full(channels, 2.0), 1.1 + 3.2 * scarcity[-1] * (channels / 16) ** 0.5)
     thresholds = replace(thresholds, together=(tail * (2.7 * pooled + least)).astype("f4"))
     return thresholds, sweep(_weigh, (thresholds,), None, (ratios, means[..., -1]))[1]
 
@@ -111,16 +119,26 @@ def _fold_maxima(statistics: np.ndarray) -> np.ndarray:
     return np.array([part.max(0) for part in np.array_split(statistics, FOLDS)])
 
 
-def _floors(perception: Perception, signals: Signals) -> np.ndarray:
+def _judged(signals: Signals) -> np.ndarray:
+    """(FOLDS, tests): whether the fold gave the test anything to judge."""
+    oldest = _fold_maxima(np.where(signals.fresh, signals.age, -1))
+    needs = [_NEEDS.get(view.source, 0) for view in VIEWS]
+    whole = _fold_maxima(signals.settled)
+    return np.array(
+        [views.as_tests(ages[:, None] >= needs, [settled, True]) for ages, settled in zip(oldest, whole, strict=True)]
+    )
+
+
+def _floors(perception: Perception, signals: Signals, share: np.ndarray) -> np.ndarray:
     """Calm training data proves little when it is short, so the floors of residuals sink only as it grows."""
-    share, peers = AMPLE / len(signals.level), perception.heads[0].spread
+    peers = perception.heads[0].spread
     spreads = [np.median(signals.spread, 0) * np.minimum(head.spread / peers, 1).ravel() for head in perception.heads]
     columns = []
     for source, span in VIEWS:
         prior = _PRIORS[source]
         floor = np.full(len(peers), prior.floor * (16 / span) ** prior.shortening)
         if prior.shortening:
-            floor *= min(share, 1) ** 0.18
+            floor *= np.minimum(share, 1) ** 0.18
         if prior.head is not None:
             shift = UNSEEN_SHIFT * share**0.6 / spreads[prior.head]
             floor = np.maximum(floor, 2 * shift if span == 1 else views.soften(shift))

@@ -15,7 +15,7 @@ from satwarden.detection.inputs import Reading, Schema
 from satwarden.detection.perception import Perception, Signals
 from satwarden.errors import MissionError
 from satwarden.ingest import Archive, ReadOptions, open_telemetry, read_commands, read_labels
-from satwarden.mission import ChannelNotes, Mission, MissionInput, hint, read_mission
+from satwarden.mission import Mission, MissionInput, hint, read_mission
 from satwarden.model import Model
 from satwarden.telemetry import Commands, Label, Telemetry, microseconds
 from satwarden.trace import Trace
@@ -47,13 +47,14 @@ def fit(
     known, archive = read_mission(mission), open_telemetry(telemetry, options)
     log, faults = read_commands(commands, options), read_labels(labels, options)
     _check_names(known, archive, "The mission" if isinstance(mission, Mission) else str(mission))
-    lesson = _learn(healthy_sample(archive, faults), known, log, archive.name, rng, say)
+    sample, glitches = screening.without_glitches(healthy_sample(archive, faults))
+    lesson = _learn(sample, known, log, archive.name, rng, say)
     if suspects := screening.suspects(lesson.signals, lesson.reading.time_us, lesson.schema.names):
         say("Learning again, without stretches that look faulty")
         lesson = _learn(without(lesson.sample, suspects), known, log, archive.name, rng, say)
     sample, schema, reading, perception, signals = lesson
     channels = [source.name for source in schema.judged]
-    known = _with_limits(known, archive).covering(channels)
+    known = known.with_limits(archive.limits).covering(channels)
 
     say("Calibrating")
     kin = survey.kinship(known, channels, perception.neighbours)
@@ -74,8 +75,9 @@ def fit(
         low=np.nanmin(reading.measured, 0),
         high=np.nanmax(reading.measured, 0),
         certified_per_day=calibration.certified_per_day(evidence, days),
-        left_out=tuple(suspects),
+        left_out=(*suspects, *glitches),
         seed=seed,
+        packet_limits=dict(archive.limits),
     )
 
 
@@ -109,15 +111,6 @@ def _check_names(mission: Mission, archive: Archive, source: str) -> None:
     for name in missing[:100]:
         if guess := hint(name, unnamed):
             raise MissionError(f"{source}: {archive.name} has no channel {name!r}{guess} Correct or remove the name.")
-
-
-def _with_limits(mission: Mission, archive: Archive) -> Mission:
-    """Limits that came with the telemetry apply where the mission states none."""
-    channels = dict(mission.channels)
-    for name, limits in archive.limits.items():
-        if (notes := channels.get(name, ChannelNotes())).limits == (None, None):
-            channels[name] = notes.model_copy(update={"limits": limits})
-    return mission.model_copy(update={"channels": channels})
 
 
 def _unjudged(sample: Telemetry, schema: Schema) -> dict[str, str]:

@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 
 import numpy as np
+import polars as pl
 from scipy import ndimage
 
+from satwarden.channels import MIN_SAMPLES
+from satwarden.detection.encoder import WINDOW
 from satwarden.detection.perception import Signals
 from satwarden.detection.views import soften
-from satwarden.telemetry import Label, moment
+from satwarden.telemetry import TIME, Label, Telemetry, moment
 
+WILD = 10  # times the range of all the other samples
 SPAN = 16
 GROSS = 5.0  # mean softened residual; healthy folds seldom pass 4
 MARGIN = 32  # frames left out on each side
@@ -17,9 +21,26 @@ MOST_SHARE = 0.05
 MOST_EPISODES = 5  # what comes back oftener than this is behaviour
 
 
+def without_glitches(sample: Telemetry) -> tuple[Telemetry, list[Label]]:
+    """Blanks a channel's few wild samples, such as a fill value, which would stretch its range and dull its views."""
+    frame, found = sample.frame, []
+    for name in frame.select(pl.col(pl.Float64)).columns:
+        values = frame[name].to_numpy()
+        if frame[name].count() < MIN_SAMPLES:
+            continue
+        few = max(2, frame[name].count() // 2000)
+        low, high = np.sort(values)[[few, frame[name].count() - 1 - few]]
+        wild = np.flatnonzero((high > low) & (np.maximum(low - values, values - high) > WILD * (high - low)))
+        if len(wild):
+            frame = frame.with_columns(frame[name].clone().scatter(wild, None))
+            found += [Label(time, time, channel=name) for time in frame[TIME].gather(wild)]
+    return Telemetry(frame, sample.units), found
+
+
 def suspects(signals: Signals, time_us: np.ndarray, channels: Sequence[str]) -> list[Label]:
     """Where an out-of-fold residual stays far beyond anything in the rest of the data."""
-    means = np.abs(ndimage.uniform_filter1d(soften(signals.residuals[..., 0]), SPAN, axis=0))
+    sampled = (signals.fresh & (signals.age >= WINDOW)) / np.maximum(signals.fresh.mean(0), 1 / SPAN)
+    means = np.abs(ndimage.uniform_filter1d(soften(signals.residuals[..., 0]) * sampled, SPAN, axis=0))
     gross = means > np.maximum(GROSS, 3 * np.quantile(means, 1 - MOST_SHARE, axis=0))
     found, taken = [], np.zeros(len(means), bool)
     for channel in sorted(np.flatnonzero(gross.any(0)), key=lambda channel: -means[:, channel].max()):

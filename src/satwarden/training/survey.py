@@ -61,7 +61,8 @@ def _with_ranges(schema: Schema, sample: Telemetry) -> Schema:
     low, high = np.nanmin(values, 0), np.nanmax(values, 0)
     # A constant has no range to be judged in, so it gets a small one.
     least = np.where(low == 0, 1e-3, 1e-2 * np.abs(low))
-    span = np.where(high - low > 1e-6 * np.abs(low), high - low, least)
+    least = np.where(low % 1 == 0, np.minimum(least, 1), least)
+    span = np.where(high - low > 1e-10 * np.abs(low), high - low, least)
     is_state = np.array([bool(found.states) for found in schema.sources])
     return replace(schema, low=low, span=np.where(is_state, np.minimum(np.maximum(span, 1), -UNSEEN_STATE), span))
 
