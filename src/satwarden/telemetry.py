@@ -53,7 +53,7 @@ class Telemetry:
 
     @cached_property
     def time_us(self) -> np.ndarray:
-        return self.frame[TIME].to_physical().to_numpy()
+        return self.frame.get_column(TIME).to_numpy().view(np.int64)
 
     def in_units(self, wanted: Mapping[str, str]) -> Telemetry:
         """With each channel converted to its wanted unit where the two differ in size, as mA and A do."""
@@ -85,7 +85,7 @@ class Commands:
 
     @cached_property
     def time_us(self) -> np.ndarray:
-        return self.frame[TIME].to_physical().to_numpy()
+        return self.frame.get_column(TIME).to_numpy().view(np.int64)
 
     def between(self, after_us: int, until_us: int) -> Commands:
         first, last = np.searchsorted(self.time_us, [after_us, until_us], side="right")

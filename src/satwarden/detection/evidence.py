@@ -8,7 +8,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 
-from satwarden.detection.views import SLOW, SUDDEN, WHOLE, by_channel
+from satwarden.detection.views import LASTING, SLOW, SUDDEN, WHOLE, by_channel
 from satwarden.packing import Array
 
 
@@ -28,6 +28,7 @@ class Evidence(NamedTuple):
     overall: Array  # (frames, channels)
     size: Array  # likewise, by the views that do not saturate: it ranks the channels
     sudden: Array  # likewise, by the views that answer within a sample
+    moved: Array  # (frames, channels), as a multiple of the channel's usual moves
 
 
 class Thresholds(eqx.Module):
@@ -45,15 +46,16 @@ class Thresholds(eqx.Module):
         views, (novelty, commotion) = by_channel(ratios), jnp.unstack(ratios[:, -len(WHOLE) :], axis=1)
         own, signs = views.max(-1), self.signs(ratios)
         joint = self.pooled(signs) / self.together
-        moved = commotion[:, None] * _shares(jnp.log((jnp.abs(moves) / self.usual_moves).clip(min=1)))
+        moved = jnp.abs(moves) / self.usual_moves
+        stirred = commotion[:, None] * _shares(jnp.log(moved.clip(min=1)))
         strongest = own >= own[:, self.groups].max(-1)
-        parts = own, joint[:, :-1] * strongest, joint[:, -1:] * _shares(signs), novelty[:, None] * _shares(own), moved
-        size, sudden = (jnp.maximum((views * chosen).max(-1), moved) for chosen in (~SLOW, SUDDEN))
-        return Evidence(jnp.stack(parts).max(0), size, sudden)
+        parts = own, joint[:, :-1] * strongest, joint[:, -1:] * _shares(signs), novelty[:, None] * _shares(own), stirred
+        size, sudden = (jnp.maximum((views * chosen).max(-1), stirred) for chosen in (~SLOW, SUDDEN))
+        return Evidence(jnp.stack(parts).max(0), size, sudden, moved)
 
     def signs(self, ratios: Array) -> Array:
         """How far each channel is past its healthy level, up to 1, so that one loud channel is not taken for many."""
-        return (by_channel(ratios * self.margins).max(-1) - 1).clip(0, 1)
+        return ((by_channel(ratios * self.margins) * LASTING).max(-1) - 1).clip(0, 1)
 
     def pooled(self, signs: Array) -> Array:
         return signs.__array_namespace__().concat([signs[:, self.groups].sum(-1), signs.sum(1, keepdims=True)], axis=1)

@@ -118,12 +118,12 @@ class Schema:
 
     def _numbers(self, telemetry: Telemetry) -> np.ndarray:
         raw = np.full((len(telemetry), len(self.sources)), np.nan)
-        places, plain, columns = [], [], telemetry.frame.get_columns()[1:]
-        for column in columns:
-            if (place := self._places.get(column.name)) is None:
+        places, plain, frame = [], [], telemetry.frame
+        for name, dtype, column in zip(frame.columns, frame.dtypes, frame.get_columns(), strict=True):
+            if (place := self._places.get(name)) is None:
                 continue
             source = self.sources[place]
-            if source.states or column.dtype != pl.Float64:
+            if source.states or not isinstance(dtype, pl.Float64):
                 raw[:, place] = _coded(column, source)
             else:
                 places.append(place)

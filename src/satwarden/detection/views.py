@@ -29,6 +29,8 @@ VIEWS = (
 WHOLE = ("novelty", "commotion")
 SHAPE_VIEWS = slice(1, 3)
 SLOW = np.array([view.span >= 64 for view in VIEWS])
+# Jumps and repeats are no weak signs: on related channels they come together in health too.
+LASTING = np.array([view.source not in ("jump", "repeats") for view in VIEWS])
 SUDDEN = np.array([view.source in ("excess", "short shape", "jump") for view in VIEWS])
 # A slow average stops just past its threshold, so that it comes back soon after the fault has ended.
 SATURATION = 1.3

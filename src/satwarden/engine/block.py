@@ -25,6 +25,7 @@ class Block(NamedTuple):
     evidence: np.ndarray  # (frames, channels), held between samples
     size: np.ndarray
     sudden: np.ndarray
+    moved: np.ndarray
     jolts: np.ndarray  # `sudden`, from JOLT_LAG frames before the first
     breached: np.ndarray  # (frames, channels): past a hard limit, which is an alarm whatever was learned
     usual: Band
@@ -35,6 +36,6 @@ class Block(NamedTuple):
         breached = ((held < low) | (held > high)) & ~reading.frames.absent
         evidence = np.maximum(observed.evidence.overall, breached * _JUST_OVER)
         trace = model.detector.trace(reading, observed.signals, evidence)
-        _, size, sudden = observed.evidence
+        _, size, sudden, moved = observed.evidence
         jolts = np.concatenate([jolts, sudden])
-        return Block(first, reading, trace, observed.statistics, evidence, size, sudden, jolts, breached, usual)
+        return Block(first, reading, trace, observed.statistics, evidence, size, sudden, moved, jolts, breached, usual)

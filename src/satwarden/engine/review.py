@@ -16,15 +16,12 @@ if TYPE_CHECKING:
     from satwarden.engine.tracker import Tracker
 
 IMPLICATED = 0.75  # evidence at which a channel is listed though it is not in alarm
-_EARLY = 16  # frames
 
 
 def review(tracker: Tracker, case: Case, row: int, cleared: bool = False) -> None:
     """Publishes a new view if it would tell an operator something new."""
     frame = tracker.block.first + row
     summarise(tracker, case, frame)
-    if frame - case.raised_frame <= _EARLY:
-        case.moved = _moves(tracker, case, frame)
     if case.view is None:
         tracker.watch.incidents += 1
     draft = _describe(tracker, case, row, cleared)
@@ -43,20 +40,11 @@ def summarise(tracker: Tracker, case: Case, frame: int) -> None:
         case.summarised_frame = frame + 1
 
 
-def _moves(tracker: Tracker, case: Case, frame: int) -> np.ndarray:
-    """How far each channel moved as the incident began. The eye goes to these first, even where none is in alarm."""
-    first = case.raised_frame - 4
-    before, during = tracker.frames(first - 32, first - 1).level, tracker.frames(first, frame).level
-    usual = np.nansum(before, 0) / np.where(samples := np.isfinite(before).sum(0), samples, np.nan)
-    moves = np.nan_to_num(np.abs(during - usual)).max(0) / tracker.model.detector.thresholds.usual_moves
-    return (moves * (case.members | ~tracker.taken())).astype("f4")
-
-
 def _describe(tracker: Tracker, case: Case, row: int, cleared: bool) -> Incident:
     model, watch, trace = tracker.model, tracker.watch, tracker.block.trace
     now, score = moment(trace.time_us[row]), float(case.peak.max())
     ranked = np.argsort(-(case.size + case.peak + case.moved), kind="stable")
-    implicated = (case.peak > IMPLICATED) | (case.moved > 1.5)
+    implicated = (case.peak > IMPLICATED) | (case.moved > 1.2)
     return Incident(
         id=case.view.id if case.view else f"{watch.satellite}-{watch.incidents:04d}",
         satellite=watch.satellite,

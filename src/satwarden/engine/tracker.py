@@ -20,6 +20,7 @@ from satwarden.model import Model
 from satwarden.telemetry import moment
 from satwarden.trace import Trace
 
+EARLY = 16  # frames from the raise in which a channel's moves count towards its rank
 REVIEW_EVERY = 64
 LOOKBACK = 192  # frames in which an onset is sought
 BEFORE = 128  # frames before the onset that diagnosis sees at least
@@ -142,6 +143,8 @@ class Tracker:
         own = case.members | ~self.taken()
         case.peak = np.maximum(case.peak, block.evidence[rows].max(0) * own)
         case.size = np.maximum(case.size, block.size[rows].max(0) * own)
+        early = block.moved[rows][: max(case.raised_frame + EARLY - block.first - rows.start, 0)]
+        case.moved = np.maximum(case.moved, early.max(0, initial=0) * own)
         case.jolt = np.maximum(case.jolt, block.jolts[rows].max(0))
         case.envelope, case.lately = case.envelope.including(statistics), case.lately.including(statistics)
         case.novelty = max(case.novelty, float(block.trace.novelty[rows].max()))

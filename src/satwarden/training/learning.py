@@ -23,7 +23,8 @@ from satwarden.training.sweeps import joined, picked, sweep
 
 _perceive = jax.jit(Perception.__call__)
 
-BLANK_SHARE = 0.05
+ROUGH_SHARE = 0.25
+BLANK_SHARE = 0.1  # in every other stretch
 BREAK_EVERY = 512
 
 
@@ -58,16 +59,15 @@ def learn(frames: Frames, cadence_s: float, rng: np.random.Generator, say: Calla
 
     say("Training the encoder")
     encoder = contrast.train_encoder(level, scaling, neighbours, rng)
-    clean, rough = (
-        sweep(_advance, (encoder, scaling), History.empty(frames.scaled.shape[1]), version)[1]
-        for version in (frames, roughened(frames, rng))
-    )
+    start = History.empty(frames.scaled.shape[1])
+    clean = sweep(_advance, (encoder, scaling), start, frames)[1]
 
     say("Learning what each channel should read")
-    mixed = rng.random(len(fold)) < 0.25
-    features = jax.tree.map(lambda a, b: np.where(mixed.reshape(-1, *[1] * (a.ndim - 1)), b, a), clean, rough)
-    features = features._replace(move=None, pooled=None, shapes=None, scaled=None, repeats=None)
-    heads = regression.fit_heads(regression.Lessons(features, fold), neighbours, finest, rng)
+    lessons = regression.Lessons(
+        _with_some_rough(clean, sweep(_advance, (encoder, scaling), start, roughened(frames, rng))[1], rng), fold
+    )
+    heads = regression.fit_heads(lessons, neighbours, finest, rng)
+    del lessons
 
     say("Finding regimes and prototypes")
     rows = _settled_rows(clean, rng)
@@ -122,13 +122,21 @@ def roughened(frames: Frames, rng: np.random.Generator) -> Frames:
     count, channels = frames.absent.shape
     stretch = np.cumsum(rng.random(count) < 1 / BREAK_EVERY)
     restart = frames.restart | (np.diff(stretch, prepend=0) > 0)[:, None]
-    blank = (rng.random(restart.shape) < 2 * BLANK_SHARE * (stretch % 2)[:, None]) & ~restart
+    blank = (rng.random(restart.shape) < BLANK_SHARE * (stretch % 2)[:, None]) & ~restart
     scaled = frames.scaled.copy()
     scaled[:, :channels][blank[:, :channels]] = np.nan
     scaled[:, channels:] = np.where(blank, np.roll(frames.scaled, 1, 0), frames.scaled)[:, channels:]
     skipped = frames.skipped + np.log(2, dtype="f4") * np.roll(blank[:, :channels], 1, 0)
     orders = frames.orders * (rng.random(stretch[-1] + 1) < 0.5)[stretch, None]
     return frames._replace(scaled=scaled, restart=restart, skipped=skipped, orders=orders)
+
+
+def _with_some_rough(clean: Features, rough: Features, rng: np.random.Generator) -> Features:
+    """What the heads read: a share of the frames from `rough`, whose arrays are reused, and the rest from `clean`."""
+    kept = rng.random(len(clean.level)) >= ROUGH_SHARE
+    for ours, theirs in zip(rough, clean, strict=True):
+        np.copyto(ours, theirs, where=kept.reshape(-1, *[1] * (ours.ndim - 1)))
+    return rough._replace(move=None, pooled=None, shapes=None, scaled=None, repeats=None)
 
 
 def _settled_rows(features: Features, rng: np.random.Generator) -> np.ndarray:
