@@ -13,7 +13,7 @@ import polars as pl
 from satwarden.errors import InputError
 from satwarden.ingest.files import File
 from satwarden.ingest.formats import grid
-from satwarden.ingest.formats.text import blocks, encoded_blocks, first_lines, undecodable
+from satwarden.ingest.formats.text import blocks, first_lines
 from satwarden.ingest.names import distinct
 from satwarden.ingest.notes import Notes, NotTelemetry
 from satwarden.ingest.options import CHANNELS, WHOLE_FILE_BYTES, ReadOptions
@@ -40,7 +40,7 @@ def tables(file: File, options: ReadOptions, notes: Notes) -> Iterator[Table]:
         body = _Body(file.name, header.names, separator, header.body_row + 1, notes)
         head = _split("".join(lines[header.body_row :][:HEAD_ROWS]), separator, file.name)
         yield body.table(
-            file.title, head, lambda: encoded_blocks(file, options, header.body_row), header, rows[: header.body_row]
+            file.title, head, lambda: blocks(file, options, header.body_row), header, rows[: header.body_row]
         )
     else:
         raise NotTelemetry(f"{file.name}: the file is empty. Export it again.")
@@ -87,7 +87,7 @@ def _influx_tables(file: File, options: ReadOptions, notes: Notes) -> Iterator[T
             if names and text.strip():
                 head = _split("\n".join(text.split("\n", HEAD_ROWS)[:HEAD_ROWS]), ",", file.name)
                 body = _Body(file.name, names, ",", line, notes)
-                yield body.table(file.title, head, [text.encode()].__iter__, grid.Header(names, 0), [])
+                yield body.table(file.title, head, [text].__iter__, grid.Header(names, 0), [])
             line += part.count("\n")
 
 
@@ -105,7 +105,7 @@ class _Body:
         self,
         title: str,
         head: list[list[str]],
-        read: Callable[[], Iterator[bytes]],
+        read: Callable[[], Iterator[str]],
         header: grid.Header,
         preamble: list[list[str]],
     ) -> Table:
@@ -122,9 +122,9 @@ class _Body:
 
         return Table(self.name, title, cells, pages, header.units, preamble, header.invented, mark)
 
-    def _parse(self, block: bytes, numeric: set[str], line: int) -> pl.DataFrame:
+    def _parse(self, block: str, numeric: set[str], line: int) -> pl.DataFrame:
         """The quickest way that works. Columns that turn out to hold text are taken out of `numeric`."""
-        if self.separator != " " and f'{self.separator} "'.encode() not in block[:65_536]:
+        if self.separator != " " and f'{self.separator} "' not in block[:65_536]:
             with suppress(pl.exceptions.PolarsError):
                 return self._by_polars(block, numeric)
             with suppress(pl.exceptions.PolarsError):
@@ -133,10 +133,10 @@ class _Body:
                 return page
         return self._line_by_line(block, line)
 
-    def _by_polars(self, data: bytes, numeric: set[str]) -> pl.DataFrame:
+    def _by_polars(self, block: str, numeric: set[str]) -> pl.DataFrame:
         schema = {name: pl.Float64 if name in numeric else pl.String for name in self.columns}
         return pl.read_csv(
-            data,
+            block.encode(),
             has_header=False,
             separator=self.separator,
             schema=schema,
@@ -144,12 +144,8 @@ class _Body:
             raise_if_empty=False,
         )
 
-    def _line_by_line(self, block: bytes, line: int) -> pl.DataFrame:
-        try:
-            rows = _split(block.decode().replace("\r\n", "\n").replace("\r", "\n"), self.separator, self.name, line)
-        except UnicodeDecodeError as error:
-            line += block.count(b"\n", 0, error.start)
-            raise undecodable(f"{self.name}, line {line}", error) from None
+    def _line_by_line(self, block: str, line: int) -> pl.DataFrame:
+        rows = _split(block, self.separator, self.name, line)
         for number, row in enumerate(rows, start=line):
             if any(cell.count("\n") > 1 or cell.endswith("\n") for cell in row):
                 raise InputError(f"{self.name}, line {number}: a quote is never closed. Close or remove it.")
@@ -160,12 +156,12 @@ class _Body:
                 )
         return grid.text_frame(rows, self.columns)
 
-    def _without_cut_row(self, page: pl.DataFrame, block: bytes, line: int) -> pl.DataFrame:
+    def _without_cut_row(self, page: pl.DataFrame, block: str, line: int) -> pl.DataFrame:
         """Notes rows with too few fields. If the only one is an unfinished last line, it was cut and is left out."""
-        mark, separators = self.separator.encode(), len(self.columns) - 1
+        mark, separators = self.separator, len(self.columns) - 1
         if not page.to_series(-1).has_nulls() or block.count(mark) >= separators * page.height:
             return page
-        lines = block.split(b"\n")
+        lines = block.split("\n")
         short = [at for at, text in enumerate(lines) if 0 < text.count(mark) < separators]
         place = f"{self.name}, line {line + next(chain(short, [0]))}"
         if short == [len(lines) - 1]:

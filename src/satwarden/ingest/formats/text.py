@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO, AnyStr, TextIO
+from typing import TextIO
 
 from satwarden.errors import InputError
 from satwarden.ingest.files import File
@@ -12,19 +12,15 @@ BLOCK_BYTES = 16 * 2**20
 _FIRST_LINES, _FIRST_CHARACTERS = 2_000, 2**20
 
 
-def undecodable(place: str, error: UnicodeError) -> InputError:
-    return InputError(f"{place}: cannot be decoded ({error}). Save it as UTF-8, or give --encoding, such as cp1252.")
-
-
 @contextmanager
 def _opened(file: File, options: ReadOptions) -> Iterator[TextIO]:
     try:
-        with file.path.open(encoding=options.encoding or "utf-8") as stream:
-            if stream.read(1) != "\ufeff":
-                stream.seek(0)
+        with file.path.open(encoding=options.encoding or "utf-8-sig") as stream:
             yield stream
     except UnicodeError as error:
-        raise undecodable(file.name, error) from None
+        raise InputError(
+            f"{file.name}: cannot be decoded ({error}). Save it as UTF-8, or give --encoding, such as cp1252."
+        ) from None
     except LookupError:
         raise InputError(f"The encoding {options.encoding!r} is unknown. Give --encoding one such as cp1252.") from None
 
@@ -43,32 +39,18 @@ def first_lines(file: File, options: ReadOptions) -> list[str]:
 
 def blocks(file: File, options: ReadOptions, skip_lines: int = 0) -> Iterator[str]:
     with _opened(file, options) as stream:
-        yield from _blocks(stream, file, skip_lines, '"')
+        for _ in range(skip_lines):
+            _line(stream, file)
+        while block := stream.read(BLOCK_BYTES):
+            rest = [_line(stream, file)]
+            inside_quotes = '"' in block and (block.count('"') + rest[0].count('"')) % 2
+            while inside_quotes and rest[-1] and len(rest) < 100:  # a quoted cell may hold line breaks
+                rest.append(_line(stream, file))
+                inside_quotes = rest[-1].count('"') % 2 == 0
+            yield block + "".join(rest)
 
 
-def encoded_blocks(file: File, options: ReadOptions, skip_lines: int) -> Iterator[bytes]:
-    """In UTF-8. What is already as Polars wants it goes there undecoded, which saves a quarter of the time."""
-    with file.path.open("rb") as stream:
-        if options.encoding or not skip_lines or b"\r" in stream.read(65_536).replace(b"\r\n", b"")[:-1]:
-            yield from map(str.encode, blocks(file, options, skip_lines))
-        else:
-            stream.seek(0)
-            yield from _blocks(stream, file, skip_lines, b'"')
-
-
-def _blocks(stream: IO[AnyStr], file: File, skip_lines: int, quote: AnyStr) -> Iterator[AnyStr]:
-    for _ in range(skip_lines):
-        _line(stream, file)
-    while block := stream.read(BLOCK_BYTES):
-        rest: list[AnyStr] = [_line(stream, file)]
-        inside_quotes = quote in block and (block.count(quote) + rest[0].count(quote)) % 2
-        while inside_quotes and rest[-1] and len(rest) < 100:  # a quoted cell may hold line breaks
-            rest.append(_line(stream, file))
-            inside_quotes = rest[-1].count(quote) % 2 == 0
-        yield block + quote[:0].join(rest)
-
-
-def _line(stream: IO[AnyStr], file: File) -> AnyStr:
+def _line(stream: TextIO, file: File) -> str:
     line = stream.readline(LINE_CHARACTERS.most + 1)
     LINE_CHARACTERS.check(len(line), file.name)
     return line
