@@ -1,9 +1,13 @@
+from dataclasses import replace
+from datetime import timedelta
+
+import polars as pl
 import pytest
 
 from satwarden import report
 from satwarden.mission import Mission
-from satwarden.report import graph, words
-from satwarden.telemetry import Telemetry
+from satwarden.report import figures, graph, words
+from satwarden.telemetry import Label, Telemetry, moment
 
 
 def test_a_quiet_run_does_not_vouch_for_channels_that_it_lacks(reported, healthy):
@@ -22,6 +26,23 @@ def test_an_incident_with_no_plots_is_still_listed(model, bearing):
     page = report.render(model, report.Digest(model), bearing.incidents[:1])
     assert bearing.incidents[0].id in page
     assert "<article" not in page
+
+
+def test_stray_frames_from_years_before_do_not_squeeze_the_timeline(reported, healthy):
+    frame = healthy.telemetry.frame[:400]
+    strays = frame[:3].with_columns(pl.col("time") - timedelta(days=3000))
+    run = reported(Telemetry(pl.concat([strays, frame])))
+    from_us, until_us = figures.opening_us(run.digest, [])
+    assert timedelta(0) <= frame["time"][0] - moment(from_us) < (frame["time"][-1] - frame["time"][0]) / 4
+    assert moment(until_us) == frame["time"][-1]
+    assert "zoom out to see them" in run.page(incidents=[])
+    assert "zoom out to see them" not in reported(Telemetry(frame)).page(incidents=[])
+
+
+def test_training_data_that_was_left_out_is_listed(model, bearing):
+    stretch = Label(moment(0), moment(60 * 10**6), channel="radio_output")
+    page = report.render(replace(model, left_out=(stretch,)), bearing.digest, [])
+    assert "from 1970-01-01 00:00:00 to 1970-01-01 00:01:00, because of <code>radio_output</code>" in page
 
 
 def test_a_large_graph_is_cut_down_to_the_neighbours_of_the_cause(bearing):

@@ -1,6 +1,7 @@
 """Fills a template to make one HTML file that needs no network: its style, scripts and data are all inside."""
 
 import gzip
+import os
 from base64 import b64encode
 from functools import cache
 from importlib.util import find_spec
@@ -27,8 +28,10 @@ def document(template: str, package: str = __package__, **facts: Any) -> str:
 
 def require_unused(path: str | PathLike[str]) -> None:
     """For use before the work, so that none is wasted."""
-    if Path(path).exists() or not Path(path).parent.is_dir():
-        raise InputError(f"{path}: this exists already, or its folder does not. Choose another name for the page.")
+    if os.path.lexists(path):
+        raise InputError(f"{path}: this exists already. Choose another name for the page.")
+    if not (os.path.isdir(folder := Path(path).parent) and os.access(folder, os.W_OK)):
+        raise InputError(f"{path}: its folder is missing or cannot be written. Choose another place for the page.")
 
 
 def save(page: str, path: str | PathLike[str]) -> None:

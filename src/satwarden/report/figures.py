@@ -30,6 +30,7 @@ from satwarden.telemetry import microseconds
 
 BAND_SPREADS = 3
 _MOST_VIEWS = 200
+_STRAYS = 0.02  # of the frames, at each end
 _DECADES = tuple(10**power for power in range(7))
 
 
@@ -42,11 +43,25 @@ class Scale:
     states: Sequence[str] = ()  # of a text channel, in the order of their codes
 
 
+def opening_us(digest: Digest, incidents: Sequence[Incident]) -> tuple[int, int]:
+    """The span that plots of the whole run open on. A few stray frames, years off, must not squeeze out the rest."""
+    frames, (first_us, last_us) = digest.frames, digest.span_us
+    if not frames.total:
+        return first_us, last_us
+    early, late = np.searchsorted(frames.counts.cumsum(), [_STRAYS * frames.total, (1 - _STRAYS) * frames.total])
+    shown_us = [frames.first_us[early], frames.last_us[late], *(microseconds(each.raised) for each in incidents)]
+    from_us, until_us = int(min(shown_us)), int(max(shown_us))
+    if not 0 < until_us - from_us < (last_us - first_us) / 3:
+        return first_us, last_us
+    margin_us = (until_us - from_us) // 8
+    return max(from_us - margin_us, first_us), min(until_us + margin_us, last_us)
+
+
 def timeline(digest: Digest, incidents: Sequence[Incident]) -> Figure:
     rows = lanes.incidents(incidents, digest.span_us[1])
     rows.append(lanes.limits(digest.breaching, checked=bool(digest.limited)))
     rows += context_lanes(digest)
-    return stacked([_evidence(digest.evidence.series(), 130), lanes.panel("", rows)], digest.span_us)
+    return stacked([_evidence(digest.evidence.series(), 130), lanes.panel("", rows)], opening_us(digest, incidents))
 
 
 def context_lanes(digest: Digest) -> list[lanes.Lane]:
@@ -78,13 +93,13 @@ def close_up(digest: Digest, incident: Incident, around: CloseUp, scales: Mappin
     return stacked(panels, span_us, moments)
 
 
-def channel(digest: Digest, name: str, scale: Scale) -> Figure:
+def channel(digest: Digest, name: str, scale: Scale, span_us: tuple[int, int]) -> Figure:
     """One channel over the whole run."""
-    return stacked([_measured(name, digest.overview.series(digest.channels.index(name)), scale, 220)], digest.span_us)
+    return stacked([_measured(name, digest.overview.series(digest.channels.index(name)), scale, 220)], span_us)
 
 
-def regimes(digest: Digest) -> Figure:
-    return stacked([lanes.panel("", regime_lanes(digest))], digest.span_us)
+def regimes(digest: Digest, span_us: tuple[int, int]) -> Figure:
+    return stacked([lanes.panel("", regime_lanes(digest))], span_us)
 
 
 def regime_lanes(digest: Digest) -> list[lanes.Lane]:

@@ -52,7 +52,7 @@ def render(
             views[view.id].append(view)
     scales = _scales(model)
     details = [_detail(model, digest, each, views[each.id], scales) for each in ranked if each.id in views]
-    explored = _explored(digest, told, ranked)
+    explored, opening_us = _explored(digest, told, ranked), figures.opening_us(digest, ranked)
     return document(
         "report.html",
         model=model,
@@ -68,9 +68,10 @@ def render(
         notes=notes,
         unjudged=_unjudged(model, digest),
         timeline=figures.timeline(digest, ranked),
+        opens_zoomed=opening_us != digest.span_us,
         regimes=digest.regimes.described(digest.channels),
-        regime_plot=figures.regimes(digest),
-        channel_plots={name: figures.channel(digest, name, scales[name]) for name in explored},
+        regime_plot=figures.regimes(digest, opening_us),
+        channel_plots={name: figures.channel(digest, name, scales[name], opening_us) for name in explored},
         drawing=graph.draw(model.mission),
         most_rows=MOST_ROWS,
     )
