@@ -30,7 +30,7 @@ def require_unused(path: str | PathLike[str]) -> None:
     """For use before the work, so that none is wasted."""
     if os.path.lexists(path):
         raise InputError(f"{path}: this exists already. Choose another name for the page.")
-    if not (os.path.isdir(folder := Path(path).parent) and os.access(folder, os.W_OK)):
+    if not (os.access(folder := Path(path).parent, os.W_OK) and folder.is_dir()):
         raise InputError(f"{path}: its folder is missing or cannot be written. Choose another place for the page.")
 
 
