@@ -7,7 +7,7 @@ import typer
 
 from satwarden.cli import reading
 from satwarden.cli.terminal import progress, say
-from satwarden.errors import ModelError
+from satwarden.cli.writing import require_room
 
 
 @reading.with_options
@@ -26,8 +26,7 @@ def fit(
     \b
     Example: satwarden fit january/ --mission mission.yaml --out sat.model
     """
-    if out.exists() and not (replace and out.is_file()):
-        raise ModelError(f"{out}: exists already. Choose another name, or give --replace to write over a model.")
+    require_room(out, replace)
 
     from satwarden import ingest
 
@@ -46,5 +45,5 @@ def fit(
     for stretch in model.left_out[:20]:
         say(f"Not learned, as {stretch.channel} looks faulty: {stretch.start:%F %T} to {stretch.end:%F %T} UTC.")
     budget = model.mission.detection.false_alarms_per_day
-    say(f"Wrote {out}: model {model.id[:12]}, judging {len(model.channels)} channels.")
+    say(f"Wrote {out}: model {model.id[:12]}, channels judged: {len(model.channels)}.")
     say(f"False alarms a day: set for at most {budget:g}; this data certifies at most {model.certified_per_day:.2g}.")

@@ -18,7 +18,7 @@ LEEWAY = 1.5  # a repeat may be this many times as large, and twice as long
 
 
 def signature(case: Case, usual: Band) -> Signature:
-    tests = np.flatnonzero(case.envelope.reach(usual) > usual.width / LEEWAY)
+    tests = np.flatnonzero(case.envelope.reach(usual) > usual.width / 4)
     return Signature(tests, Envelope(*(edge[tests] for edge in case.envelope)), case.strong_frame - case.raised_frame)
 
 
@@ -46,7 +46,8 @@ def _within(case: Case, known: Signature, usual: Band, ignored: np.ndarray) -> b
     below[known.tests] = np.maximum(below[known.tests], LEEWAY * (centre - known.envelope.low))
     above[known.tests] = np.maximum(above[known.tests], LEEWAY * (known.envelope.high - centre))
     inside = (case.envelope.low >= usual.centre - below) & (case.envelope.high <= usual.centre + above)
-    shared = np.intersect1d(signature(case, usual).tests, known.tests)
+    alarming = np.flatnonzero(case.envelope.reach(usual) > usual.width / LEEWAY)
+    shared = np.intersect1d(alarming, known.tests)
     return bool(
         (inside | ignored).all() and len(shared) and case.strong_frame - case.raised_frame <= 2 * known.frames + 16
     )

@@ -16,7 +16,7 @@ WILD = 10  # times the range of all the other samples
 SPAN = 16
 GROSS = 5.0  # mean softened residual; healthy folds seldom pass 4
 MARGIN = 32  # frames left out on each side
-LEAST_SHARE = 0.005  # less than this barely moves the fit, and is not worth learning again for
+LEAST_SHARE = 0.005  # less is as likely a rare manoeuvre, which the thresholds must allow for
 MOST_SHARE = 0.05
 MOST_EPISODES = 5  # what comes back oftener than this is behaviour
 
@@ -50,4 +50,4 @@ def suspects(signals: Signals, time_us: np.ndarray, channels: Sequence[str]) -> 
             times = [time_us[rows] for rows in episodes if not taken[rows].all()]
             found += [Label(moment(each[0]), moment(each[-1]), channel=channels[int(channel)]) for each in times]
             taken |= wide
-    return found if taken.mean() >= LEAST_SHARE else []
+    return found if (gross.any(1) & taken).mean() >= LEAST_SHARE else []

@@ -1,0 +1,17 @@
+"""Checks where a model will go before the minutes that fitting takes."""
+
+import os
+from pathlib import Path
+
+from satwarden.errors import ModelError
+
+
+def require_room(out: Path, replace: bool) -> None:
+    try:
+        if out.exists() and not (replace and out.is_file()):
+            raise ModelError(f"{out}: exists already. Choose another name, or give --replace to write over a model.")
+        nearest = next(folder for folder in out.absolute().parents if folder.exists())
+    except OSError as error:
+        raise ModelError(f"{out}: {error.strerror}. Choose another place.") from error
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise ModelError(f"{out}: {nearest} is no folder that you can write to. Choose another place.")
