@@ -51,7 +51,8 @@ def _calm_chatter(tracker: Tracker, baseline: Baseline) -> Baseline:
     if latest.raised - before.raised > period or not len(shared):
         return baseline
     seen, usual = baseline.seen.copy(), Band(*(array[second.tests] for array in baseline.usual))
-    seen[shared] = np.maximum(seen[shared], CHATTER_ROOM * second.envelope.reach(usual)[places])
+    reach = second.envelope.reach(usual)
+    seen[shared] = np.maximum(seen[shared], (CHATTER_ROOM * reach * (reach > HOLD * usual.width))[places])
     text = f"Keeps crossing its threshold by a little, as in {before.id} and {latest.id}, and now has more room."
     _list(tracker, "trend", by_channel(seen > baseline.seen).any(-1), text)
     return baseline._replace(seen=seen)
