@@ -31,7 +31,7 @@ def study(systems, steps):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--systems", type=int, default=360)
-    parser.add_argument("--steps", type=int, default=1000)
+    parser.add_argument("--systems", type=int, default=300)
+    parser.add_argument("--steps", type=int, default=750)
     options = parser.parse_args()
     study([generate(seed) for seed in range(options.systems)], options.steps)

@@ -67,6 +67,12 @@ def test_paths_follow_declared_dependencies_or_are_implausible():
     assert far.plausible and not unreachable.plausible
 
 
+def test_coverage_favours_the_component_upstream_of_every_alarm():
+    graph = Graph.of(simulator.mission(), ["tracker_stars", "pointing_error", "array_current", "radio_temp"])
+    shares = dict(zip(graph.components, graph.coverage(np.array([True, True, True, False])), strict=False))
+    assert (shares["star_tracker"], shares["solar_array"], shares["wheel_1"]) == (1, pytest.approx(1 / 3), 0)
+
+
 def test_removing_the_evidence_moves_the_posterior_and_removing_other_channels_does_not(model, fly, diagnose):
     trace = fly(FRICTION)[1].trace
     cited = [name for path in diagnose(model.diagnoser, trace).paths for name, _ in path.channels]

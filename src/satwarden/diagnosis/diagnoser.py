@@ -23,6 +23,7 @@ from satwarden.mission import Mission
 from satwarden.trace import Trace
 
 LISTED_CAUSES = 10
+_COVERAGE_LOGIT = 4.0
 _SEPARATE_FROM = 0.9
 _CONCURRENT_FROM = 0.7  # two components this likely to be faulty cannot be rival explanations of one fault
 
@@ -73,10 +74,13 @@ class Diagnoser:
         evidence = self._own_evidence(symptoms.while_shown(implicated), implicated, elsewhere & ~implicated)
         suspects, silenced = explanation.without_each(graph, evidence)
         passes = self.network.once(layout, silenced)
-        logits = self.logits(passes, silenced, beliefs)
+        # The stranger the symptoms are to the network, the more the graph alone has a say.
+        unsure = _sigmoid(2 * (passes.unknown[:1] - self.network.strangeness_limit))
+        leaning = _COVERAGE_LOGIT * unsure * graph.coverage(implicated)[:, None] if unsure[0] > 0.01 else 0
+        logits = self.logits(passes, silenced, beliefs) + leaning
         verdicts = self.network.sample(layout, evidence, key) if sample else passes
         drawn = slice(None) if sample else slice(1)
-        known = softmax(self.logits(verdicts, evidence, beliefs) if sample else logits[:, drawn])
+        known = softmax(self.logits(verdicts, evidence, beliefs) + leaning if sample else logits[:, drawn])
         log_odds = verdicts.unknown[drawn] + beliefs.priors(graph)[-1]
         posteriors = np.concatenate([known * _sigmoid(-log_odds), _sigmoid(log_odds)[None]])
 

@@ -112,6 +112,14 @@ class Graph:
                 frontier.append(child)
         return found
 
+    def coverage(self, alarmed: np.ndarray) -> np.ndarray:
+        """For each known hypothesis that owns one of these channels, the share of them that it can disturb."""
+        count, owners = len(self.components), self.owner[alarmed]
+        shares = np.concatenate([np.zeros(count), alarmed / max(len(owners), 1)])
+        for component in set(owners.tolist()):
+            shares[component] = np.isin(owners, list(self.routes(component))).mean()
+        return shares
+
     def hypothesis(self, component: str | None, kind: str | None, channel: str | None) -> np.ndarray:
         """Which hypotheses agree with a label or verdict. What it leaves unsaid may be anything."""
         agrees = np.zeros(self.hypotheses, bool)
