@@ -136,7 +136,10 @@ def healthy(model, options):
         views = judge(model, simulator.simulate(24 * min(10, options.days - day), 30_000 + day))
         incidents += len({view.id for view in views})
         actions += len({view.id for view in views if any(action.status == "unattended" for action in view.actions)})
-    print(f"{options.days} healthy days: {incidents} incidents, {actions} unattended actions")
+        print(
+            f"{min(day + 10, options.days)} healthy days: {incidents} incidents, {actions} unattended actions",
+            flush=True,
+        )
 
 
 def loop(model, options):
