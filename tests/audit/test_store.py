@@ -105,7 +105,14 @@ def test_an_edit_with_fresh_hashes_fails_at_its_checkpoint(folder):
         audit.verify(folder)
 
 
-@pytest.mark.parametrize("damage", [lambda path: path.unlink(), lambda path: path.write_bytes(b"other" * 99)])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda path: path.unlink(),
+        lambda path: path.write_bytes(b"other" * 99),
+        lambda path: path.rename(f"{path}.next"),
+    ],
+)
 def test_every_file_is_covered(folder, damage):
     paths = [path for path in folder.rglob("*") if path.is_file()]
     assert len(paths) == 5
@@ -194,6 +201,15 @@ def test_a_crash_between_commit_and_renaming_verifies_and_is_finished_later(fold
     assert audit.verify(folder).behind == ["page.html"]
     with audit.open_store(folder):
         assert (folder / "page.html").read_text() == "third"
+
+
+def test_an_older_log_in_a_newer_folder_costs_no_input(folder):
+    older = (folder / "audit.db").read_bytes()
+    extend(folder, "fourth")
+    (folder / "audit.db").write_bytes(older)
+    with pytest.raises(VerificationError, match=r"page\.html"):
+        extend(folder, "fifth")
+    assert b"fourth" in [path.read_bytes() for path in folder.glob("input/*")]
 
 
 def test_a_writer_keeps_others_out_between_its_commits(folder, monkeypatch):

@@ -52,7 +52,7 @@ class Manifest:
             found = disk.file_sha256(folder / name)
             if found == digest or (found is None and name in self.archived):
                 continue
-            if found != self.outdated.get(name) or disk.file_sha256(draft_of(folder / name)) != digest:
+            if found is None or found != self.outdated.get(name) or disk.file_sha256(draft_of(folder / name)) != digest:
                 raise _mismatch(folder / name)
             behind.append(name)
         return behind

@@ -109,9 +109,13 @@ class Store:
                 draft.replace(self.folder / draft.stem)
             elif draft.stem in self.manifest.hashes:
                 draft.unlink()
-        for path in self.folder.glob("*/*-*"):
-            if _KEPT_FILE.fullmatch(path.name) and f"{path.parent.name}/{path.name}" not in self.manifest.hashes:
-                path.unlink()
+        for path in self.unlisted():
+            path.unlink()
+
+    def unlisted(self) -> list[Path]:
+        """Stored files for which the log does not vouch."""
+        kept = (path for path in self.folder.glob("*/*-*") if _KEPT_FILE.fullmatch(path.name))
+        return [path for path in kept if f"{path.parent.name}/{path.name}" not in self.manifest.hashes]
 
     def _abandon(self) -> None:
         if self._unsynced or self._committed_size != self.log.frontier.size:
@@ -155,6 +159,8 @@ def open_store(folder: Path) -> Iterator[Store]:
                 f"{folder}: signed by key {store.checkpoint().key[:16]}, which is not yours, so you cannot add to it. "
                 "Point SATWARDEN_HOME at the signer's folder, or start a new run."
             )
+        if store.unlisted():  # a crash left them, or else an older log was put in this folder and they must stay
+            store.manifest.check(folder)
         store.tidy()
         try:
             yield store
