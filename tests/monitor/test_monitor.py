@@ -7,10 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import satwarden
+from satwarden import engine
 from satwarden.errors import InputError
 from satwarden.feedback import AcceptChange, MarkNormal, Verdict
-from satwarden.mission import Detection
+from satwarden.mission import Detection, Mission
 from satwarden.monitor import Intake, Monitor
+from satwarden.telemetry import Telemetry
 
 FAULTS = [("a", 500, 530), ("d", 1500, 1530)]
 
@@ -159,3 +161,36 @@ def test_a_standing_change_is_named_by_its_lasting_id_and_can_be_accepted(bench)
     monitor.hear(AcceptChange(channel="d"))
     with pytest.raises(InputError, match="no standing change"):
         monitor.hear(AcceptChange(channel="d"))
+
+
+def test_dumps_in_different_units_keep_their_own_through_a_rewind(bench, frames, whole):
+    mission = bench.model.mission.model_dump() | {"channels": {"b": {"unit": "A"}}}
+    monitor = Monitor(bench.model.with_mission(Mission.model_validate(mission)))
+    monitor.push(Telemetry(frames[900:].with_columns(pl.col("b") * 1000), {"b": "mA"}))
+    monitor.push(Telemetry(frames[:900], {"b": "A"}))
+    assert bench.gist(monitor.incidents) == bench.gist(whole)
+
+
+@pytest.mark.parametrize("size", [50, 700])
+def test_a_frame_stamped_years_ahead_does_not_expire_those_after_it(bench, frames, whole, size):
+    stray = frames[:1].with_columns(pl.col("time") + timedelta(days=9000))
+    monitor = Monitor(bench.model)
+    monitor.push(pl.concat([frames[:400], stray]))
+    for dump in frames[400:].iter_slices(size):
+        monitor.push(dump)
+    assert monitor.intake.expired_frames == 0
+    assert bench.gist(monitor.incidents[:2]) == bench.gist(whole)
+
+
+@pytest.mark.parametrize("late", [False, True])
+def test_an_interrupted_push_loses_no_frames(bench, frames, whole, monkeypatch, late):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    monitor = Monitor(bench.model)
+    monitor.push(pl.concat([frames[:400], frames[900:1600]]) if late else frames[:400])
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(engine, "step", interrupted)
+        monitor.push(frames[400:900])
+    monitor.push(frames)
+    assert bench.gist(monitor.incidents) == bench.gist(whole)

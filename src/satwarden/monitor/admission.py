@@ -4,7 +4,7 @@ import polars as pl
 
 from satwarden.errors import InputError
 from satwarden.model import Model
-from satwarden.telemetry import Telemetry
+from satwarden.telemetry import Telemetry, as_text
 
 
 class Admission:
@@ -14,7 +14,8 @@ class Admission:
         self._usual: tuple[list[str], list[pl.DataType]] | None = None
 
     def admit(self, telemetry: Telemetry, source: str) -> Telemetry:
-        """Gives each of the model's channels one type in every dump, so that dumps merge without changing a value."""
+        """Gives each of the model's channels one type and unit, so that dumps merge without changing a value."""
+        telemetry = telemetry.in_units(self._model.units)
         frame = telemetry.frame
         layout = frame.columns, frame.dtypes
         if layout == self._usual:
@@ -28,7 +29,7 @@ class Admission:
 
 def _retyped(column: pl.Series, source: str) -> pl.Series:
     if column.dtype != pl.String:  # a dump that holds only the states that look like numbers
-        return column.cast(pl.String).str.strip_suffix(".0")
+        return as_text(column)
     if column.count():
         raise InputError(
             f"{source}: channel {column.name!r} holds text, such as {column.drop_nulls()[0]!r}, where the model "

@@ -8,6 +8,8 @@ from satwarden.engine import State
 
 _GAP_PER_AGE = 3  # so a rewind recomputes at most four times the frames that it must
 _GAPS_PER_HORIZON = 4  # at least, so that little older than the horizon is kept
+LEAP_US = 7 * 86_400 * 10**6
+DOUBTED_FRAMES = 128  # after a leap in time, until which the leap may be a wrong time stamp
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,10 +21,17 @@ class Mark:
     load: Callable[[], State]
 
 
+def present_us(marks: list[Mark], clock_us: int, frames: int) -> int:
+    """The time from which the horizon is measured. One frame stamped years ahead must not expire all that follow it."""
+    recent_us = next((mark.clock_us for mark in marks if 0 < mark.frames >= frames - DOUBTED_FRAMES), clock_us)
+    return recent_us if clock_us - recent_us > LEAP_US else clock_us
+
+
 def thinned(marks: list[Mark], horizon_us: int) -> list[Mark]:
     """Their number grows with the logarithm of the frames within the horizon."""
     newest = marks[-1]
-    expired = sum(mark.clock_us <= newest.clock_us - horizon_us for mark in marks)
+    floor_us = present_us(marks, newest.clock_us, newest.frames) - horizon_us
+    expired = sum(mark.clock_us <= floor_us for mark in marks)
     marks = marks[max(expired - 1, 0) :]
     kept = marks[:1]
     for mark, following in pairwise(marks[1:]):

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
+import numpy as np
+
 from satwarden import engine
 from satwarden.errors import InputError, SatwardenError
 from satwarden.feedback import AcceptChange, Feedback
@@ -18,7 +20,7 @@ from satwarden.model import Model
 from satwarden.monitor.commandlog import CommandLog
 from satwarden.monitor.history import AFTER_US, BEFORE_US, Intake, Piece, between, stream, unseen
 from satwarden.monitor.ledger import Ledger
-from satwarden.monitor.marks import Mark, thinned
+from satwarden.monitor.marks import DOUBTED_FRAMES, LEAP_US, Mark, present_us, thinned
 from satwarden.telemetry import Commands, Telemetry
 
 HORIZON = timedelta(days=7)
@@ -63,13 +65,17 @@ class Timeline:
         self.feedback: list[tuple[int, Feedback]] = []  # each after the clock at which it was given
         self.ledger = Ledger(satellite)
         self._waiting: list[Piece] = []
-        self._received_until_us = BEFORE_US
+        self._received_until_us = self._judged_until_us = BEFORE_US
         self._changed_from_us = AFTER_US
+
+    @property
+    def present_us(self) -> int:
+        return present_us(self.marks, self.clock_us, self.frames)
 
     @property
     def floor_us(self) -> int:
         """Input from this time or before has expired."""
-        return max(self.clock_us - self.horizon_us, self.marks[0].clock_us)
+        return max(self.present_us - self.horizon_us, self.marks[0].clock_us)
 
     def sift(self, offered: Telemetry) -> tuple[Telemetry, Intake]:
         """The part of these frames that is new and within the horizon."""
@@ -106,14 +112,15 @@ class Timeline:
         return CommandsTaken(fresh, after_us, max(after_us, last_us), intake)
 
     def judge(self) -> Iterator[Turn | Rewound]:
-        """Brings the engine up to date with all that was added."""
-        judged_until_us, pieces, feedback = self.clock_us, self._waiting, []
-        changed_from_us, self._changed_from_us, self._waiting = self._changed_from_us, AFTER_US, []
-        if changed_from_us <= judged_until_us:
-            yield self._rewind(changed_from_us)
+        """Brings the engine up to date with all that was added. If that is interrupted, the next call does it."""
+        self._judged_until_us = max(self._judged_until_us, self.clock_us)
+        pieces, feedback = self._waiting, []
+        if self._changed_from_us <= self._judged_until_us:
+            yield self._rewind()
             pieces, feedback = self.pieces, self._feedback_since(self.clock_us)
-        for turn in self._course(pieces, feedback, judged_until_us, self._in_engine_ids):
+        for turn in self._course(pieces, feedback, self._in_engine_ids):
             yield self._enter(turn)
+        self._changed_from_us, self._waiting = AFTER_US, []
 
     def hear(self, feedback: Feedback) -> Turn:
         self._check(feedback)
@@ -143,11 +150,10 @@ class Timeline:
         self,
         pieces: Sequence[Piece],
         feedback: Sequence[tuple[int, Feedback]],
-        judged_until_us: int,
         translate: Callable[[Feedback], Feedback | None],
     ) -> Iterator[Turn]:
         """Runs the engine on from the present state, and changes nothing."""
-        state, clock_us = self.state, self.clock_us
+        state, clock_us, judged_until_us = self.state, self.clock_us, self._judged_until_us
         for until_us, given in [*feedback, (AFTER_US, None)]:
             for telemetry in stream(pieces, clock_us, until_us):
                 for part, last_us in self._cut(telemetry, judged_until_us):
@@ -163,10 +169,15 @@ class Timeline:
                 yield Turn(own, clock_us, state, output)
 
     def _cut(self, telemetry: Telemetry, judged_until_us: int) -> Iterator[tuple[Telemetry, int]]:
-        """Cuts where recomputing ends, and where commands become known or unknown. Each part has its last time."""
+        """Cuts where recomputing ends, where commands become known or unknown, and before a leap that is in doubt.
+
+        Each part has its last time.
+        """
         times = telemetry.time_us
         first_us, last_us = int(times[0]), int(times[-1])
-        cuts = sorted(cut for cut in (judged_until_us, *self.commands.edges_us) if first_us <= cut < last_us)
+        last_times = times[-DOUBTED_FRAMES:]
+        leaps = last_times[:-1][np.diff(last_times) > LEAP_US][:1].tolist() if last_us - first_us > LEAP_US else []
+        cuts = sorted(cut for cut in (judged_until_us, *leaps, *self.commands.edges_us) if first_us <= cut < last_us)
         for after_us, until_us in zip([BEFORE_US, *cuts], [*cuts, last_us], strict=True):
             part = between(telemetry, after_us, until_us) if cuts else telemetry
             if len(part):
@@ -186,16 +197,15 @@ class Timeline:
         views = [self.ledger.enter(reported_us, view) for view in turn.output.changes]
         return replace(turn, views=views, notices=[self.ledger.note(reported_us, each) for each in turn.output.notices])
 
-    def _rewind(self, changed_from_us: int) -> Rewound:
-        judged_until_us = self.clock_us
-        self.marks = [mark for mark in self.marks if mark.clock_us < changed_from_us]
+    def _rewind(self) -> Rewound:
+        self.marks = self.marks[:1] + [mark for mark in self.marks[1:] if mark.clock_us < self._changed_from_us]
         self._return_to(self.marks[-1])
         undone = self.ledger.rewind(self.clock_us)
-        withdrawn = self._recognise(undone, judged_until_us) if undone else []
+        withdrawn = self._recognise(undone) if undone else []
         self.ledger.withdrawn += withdrawn
         return Rewound(self.clock_us, withdrawn)
 
-    def _recognise(self, undone: list[Incident], judged_until_us: int) -> list[Incident]:
+    def _recognise(self, undone: list[Incident]) -> list[Incident]:
         """A trial pass. Whether an incident is one seen before shows only once its extent is known."""
         views: dict[str, Incident] = {}
 
@@ -203,9 +213,9 @@ class Timeline:
             undone[:] = self.ledger.recognise(views.values(), undone)
             return self._in_engine_ids(feedback)
 
-        for turn in self._course(self.pieces, self._feedback_since(self.clock_us), judged_until_us, translate):
+        for turn in self._course(self.pieces, self._feedback_since(self.clock_us), translate):
             views |= {view.id: view for view in turn.output.changes}
-            if turn.clock_us > judged_until_us:
+            if turn.clock_us > self._judged_until_us:
                 break
         return self.ledger.recognise(views.values(), undone)
 

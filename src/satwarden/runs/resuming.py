@@ -30,6 +30,8 @@ def resume(store: Store, shelf: stored.Shelf) -> Recorder:
         if bookmark.state in store.manifest.hashes:
             marks.append(Mark(microseconds(bookmark.clock), bookmark.frames, partial(shelf.state, bookmark.state)))
             recorder.recall(bookmark)
+    if store.manifest.archived:
+        timeline.marks.clear()  # nothing can rewind to the start, as its input may be away
     timeline.resume(marks, heard_since)
     recorder.return_digest_to(timeline.clock_us)
     for entry in records.standing(store.entries(records.Waypoint, records.Rewind))[-1:]:

@@ -72,7 +72,7 @@ class Run:
             progress("Reading", read, archive.rows)
         if commands is not None:
             intake += self._take_commands(commands, first_us, last_us)
-        notes = tuple(map(_printable, (*notes, *archive.notes, *describe_intake(intake))))
+        notes = tuple(map(_printable, (*notes, *archive.notes, *describe_intake(intake), *self._doubts(intake))))
         self.append(records.DumpRead(source=_printable(archive.name), intake=asdict(intake), notes=notes))
 
         ledger = self.timeline.ledger
@@ -128,6 +128,14 @@ class Run:
         )
         self.append(received)
         return taken.intake
+
+    def _doubts(self, intake: Intake) -> list[str]:
+        if not intake.late_frames or self.timeline.present_us == self.timeline.clock_us:
+            return []
+        return [
+            f"The newest frame, at {moment(self.timeline.clock_us):%Y-%m-%d %H:%M:%S} UTC, lies far ahead of the rest. "
+            "If its time stamp is wrong, start a new run: all frames before it count as late, and so never act."
+        ]
 
     def _judge(self, new_frames: int, progress: Progress) -> None:
         start, end = self.timeline.frames, self.timeline.frames + new_frames
