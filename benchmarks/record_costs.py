@@ -1,19 +1,19 @@
 """What the record adds to the engine and the report, in time and on disk, on simulated telemetry at 1 Hz.
 
-    python benchmarks/record_costs.py
-    python benchmarks/record_costs.py --stream-days 365    # also one long triage; needs 15 GB of disk
+    python benchmarks/record_costs.py time
+    python benchmarks/record_costs.py growth                # three healthy days, appended in 16 passes a day
+    python benchmarks/record_costs.py memory --days 2 20    # the peak of one long triage, on Linux
 
 Time is that of the whole call, less the time inside `engine.step`, the report and the reading of input.
 """
 
 import argparse
 import json
-import os
-import subprocess
-import sys
+import multiprocessing
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -107,30 +107,50 @@ def growth(model, flight, run: Path, passes_a_day: int = 16) -> dict:
     }
 
 
-def stream(model, days: int, scratch: Path) -> dict:
+def triage_alone(days: list[Path], model: Path, out: Path) -> dict:
+    """For a new process. Its `ru_maxrss` would start from its parent's peak, so this asks Linux for its own."""
+    incidents = satwarden.triage(days, model, out=out).incidents
+    peak_kb = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+    return {
+        "days": len(days),
+        "incidents": len(incidents),
+        "cpu_s": round(time.process_time()),
+        "peak_mb": round(peak_kb * 1024 / 1e6),
+    }
+
+
+def memory(model, lengths_days: list[int], scratch: Path) -> Iterator[dict]:
     craft = simulator.Simulator(seed=2, cadence_s=1)
-    (scratch / "days").mkdir()
-    for day in range(days):
-        craft.advance(DAY_S)[0].telemetry.frame.write_parquet(scratch / "days" / f"{day:03d}.parquet")
+    days = [scratch / f"day-{day:03d}.parquet" for day in range(max(lengths_days))]
+    for path in days:
+        craft.advance(DAY_S)[0].telemetry.frame.write_parquet(path)
     model.save(scratch / "model")
-    line = [sys.executable, "-m", "satwarden", "triage", "days", "--model", "model", "--out", "streamed"]
-    began = time.perf_counter()
-    _, status, usage = os.wait4(subprocess.Popen(line, cwd=scratch, stdout=subprocess.DEVNULL).pid, 0)
-    assert status == 0
-    return {"days": days, "wall_s": round(time.perf_counter() - began), "peak_mb": round(usage.ru_maxrss / 1000)}
+    for length in lengths_days:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            yield process.submit(triage_alone, days[:length], scratch / "model", scratch / f"days-{length}").result()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("what", choices=["time", "growth", "memory"])
+    parser.add_argument("--days", type=int, nargs="+", default=[2, 20], help="the lengths that `memory` compares")
+    parser.add_argument("--model", type=Path, help="one fitted to the simulator at 1 Hz, to save fitting another")
+    args = parser.parse_args()
+    if args.model:
+        model = satwarden.load(args.model)
+    else:
+        healthy = simulator.simulate(hours=12, cadence_s=1)
+        model = satwarden.fit(healthy.telemetry, simulator.mission(), healthy.commands)
+    print(json.dumps({"channels": len(model.sources)}))
+    with tempfile.TemporaryDirectory() as folder:
+        if args.what == "memory":
+            results = memory(model, args.days, Path(folder))
+        else:
+            measure = times if args.what == "time" else growth
+            results = [measure(model, simulator.simulate(hours=72, seed=72, cadence_s=1), Path(folder))]
+        for result in results:
+            print(json.dumps(result), flush=True)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--stream-days", type=int)
-    parser.add_argument("--model", type=Path, help="one fitted to the simulator at 1 Hz, to save fitting another")
-    args = parser.parse_args()
-    healthy, flight = (simulator.simulate(hours=hours, seed=hours, cadence_s=1) for hours in (24, 72))
-    mission = simulator.mission()
-    model = satwarden.load(args.model) if args.model else satwarden.fit(healthy.telemetry, mission, healthy.commands)
-    print(json.dumps({"channels": len(flight.telemetry.channels)}))
-    with tempfile.TemporaryDirectory() as folder:
-        print(json.dumps(times(model, flight, Path(folder))), flush=True)
-        print(json.dumps(growth(model, flight, Path(folder, "passes"))), flush=True)
-        if args.stream_days:
-            print(json.dumps(stream(model, args.stream_days, Path(folder))))
+    main()

@@ -1,46 +1,51 @@
 """Kills a process that is appending passes to a run, again and again, and checks what each kill leaves.
 
     python benchmarks/record_crashes.py --kills 200
-    python benchmarks/record_crashes.py --freezes 200
     unshare -rm sh -c 'mount -t tmpfs -o size=64m none /mnt && python benchmarks/record_crashes.py --fill /mnt'
 
-After each kill the run must verify and hold every pass that was acknowledged. Once all passes are in, it must replay
-and give the incidents of one uninterrupted triage. `--freezes` stops the process and checks a copy of
-the folder, which is what a kill would have left, and spares the seconds that each new process takes to start. `--fill`
-meets a full disk instead, on a small file system.
+After each kill the run must verify and hold every pass that was acknowledged, and the next process carries on with
+what was left. Once all passes are in, the run must replay and give the incidents of one uninterrupted triage.
+`--fill` meets a full disk instead, on a small file system.
 """
 
 import argparse
 import json
+import multiprocessing
 import os
+import pickle
 import random
-import select
 import shutil
-import signal
-import subprocess
-import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection
 from pathlib import Path
+from unittest import mock
+
+import polars as pl
 
 import satwarden
-from satwarden import audit, runs, simulator
+from satwarden import audit, engine, packing, runs, simulator
+from satwarden.audit import disk
+from satwarden.engine import stepping
 from satwarden.errors import RunError
 from satwarden.runs import records
 
 PASS_FRAMES = 200
+SYNCS = 10  # about as many as a pass makes
 ORDER = [0, 1, 3, 2, 4, 7, 5, 6, 8, 11, 10, 9]  # some passes come late
 
 
-def prepare(scratch: Path, fitted: Path | None) -> None:
-    healthy = simulator.simulate(hours=24)
-    model = satwarden.load(fitted) if fitted else satwarden.fit(healthy.telemetry, simulator.mission())
-    model.save(scratch / "model")
-    fault = simulator.Fault("bearing_friction", "wheel_1", start_s=7200, size=0.5, duration_s=7200)
-    frame = simulator.simulate(hours=7, seed=1, faults=[fault]).telemetry.frame
+def prepare(scratch: Path, flown: Path | None) -> None:
+    if flown:
+        shutil.copy(flown / "model", scratch)
+        frame = pl.read_parquet(flown / "telemetry.parquet")
+    else:
+        satwarden.fit(simulator.simulate(hours=12).telemetry, simulator.mission()).save(scratch / "model")
+        fault = simulator.Fault("bearing_friction", "wheel_1", start_s=7200, size=0.5, duration_s=7200)
+        frame = simulator.simulate(hours=7, seed=1, faults=[fault]).telemetry.frame
     for place, number in enumerate(ORDER):
         frame.slice(number * PASS_FRAMES, PASS_FRAMES).write_parquet(scratch / f"pass-{place:02d}.parquet")
 
@@ -53,49 +58,73 @@ def append(scratch: Path, place: int, run: Path) -> None:
     satwarden.triage(passes(scratch)[place], scratch / "model", out=run, append=run.exists())
 
 
-def work(scratch: Path) -> None:
-    """The child, which appends each pass whose number it reads. It warms up first, so that kills fall in the work."""
-    with tempfile.TemporaryDirectory(dir=scratch) as warm:
-        append(scratch, 0, Path(warm, "run"))
-    print("ready", flush=True)
-    for line in sys.stdin:
-        began = time.perf_counter()
-        append(scratch, int(line), scratch / "run")
-        print(time.perf_counter() - began, flush=True)
+def remembered(scratch: Path) -> Callable:
+    """The engine is pure and writes nothing. Its results are kept, as readying it costs a new process many passes."""
+
+    def step(model, state, batches):
+        times = batches[0].telemetry.time_us
+        path = scratch / disk.sha256(packing.pack(state) + times.tobytes() + bytes([batches[0].recomputed]))
+        if not path.exists():
+            disk.replace(path, pickle.dumps(stepping.step(model, state, batches)))
+        return pickle.loads(path.read_bytes())
+
+    return step
+
+
+def work(scratch: Path, parent: Connection) -> None:
+    """Appends each pass that it is told to."""
+    engine.step = remembered(scratch)
+
+    def announced(descriptor: int, sync: Callable = os.fsync) -> None:
+        parent.send("writing")
+        sync(descriptor)
+
+    os.fsync = announced
+    while True:
+        append(scratch, parent.recv(), scratch / "run")
+        parent.send("acknowledged")
 
 
 @contextmanager
-def worker(scratch: Path) -> Iterator[subprocess.Popen]:
-    command = [sys.executable, __file__, "--child", str(scratch)]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as child:
-        try:
-            assert child.stdout.readline() == "ready\n"
-            yield child
-        finally:
-            child.kill()
+def worker(scratch: Path) -> Iterator[Connection]:
+    """Ends in SIGKILL. It is forked from a process that has done the imports, which take longer than a pass."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["satwarden.runs.triaging", "satwarden.simulator"])
+    child, parent = context.Pipe()
+    process = context.Process(target=work, args=(scratch, parent))
+    process.start()
+    parent.close()
+    try:
+        yield child
+    finally:
+        process.kill()
+        process.join()
 
 
-def begin(child: subprocess.Popen, place: int, wait_s: float) -> bool:
-    """Returns whether the pass was acknowledged within this time."""
-    print(place, file=child.stdin, flush=True)
-    return bool(select.select([child.stdout], [], [], wait_s)[0])
+def last_words(child: Connection) -> Iterator[str]:
+    with child, suppress(EOFError):
+        while True:
+            yield child.recv()
 
 
 def check(run: Path, acknowledged: int) -> str:
-    """Returns the state in which the run was found."""
+    """Returns the state in which the run was found. It opens a copy, so that the next writer meets the remains."""
     if not run.exists():
         assert not acknowledged
         return "not yet created"
-    unfinished = bool(list(run.glob("*.next")) or list(run.glob("*-journal")))
-    behind = audit.verify(run).behind
-    with runs.open_run(run) as opened:
-        held = sum(entry.record.intake["frames"] for entry in opened.store.entries(records.DumpRead))
-        assert held == opened.timeline.frames
-        assert held in (acknowledged * PASS_FRAMES, (acknowledged + 1) * PASS_FRAMES)
-        assert json.loads((run / "incidents.json").read_text()) == [each.to_dict() for each in opened.incidents]
+    with tempfile.TemporaryDirectory() as folder:
+        copy = shutil.copytree(run, Path(folder, "run"))
+        left = set(copy.rglob("*"))
+        behind = audit.verify(copy).behind
+        with runs.open_run(copy) as opened:
+            held = sum(entry.record.intake["frames"] for entry in opened.store.entries(records.DumpRead))
+            assert held == opened.timeline.frames
+            assert held in (acknowledged * PASS_FRAMES, (acknowledged + 1) * PASS_FRAMES)
+            assert json.loads((copy / "incidents.json").read_text()) == [each.to_dict() for each in opened.incidents]
+        untidy = left != set(copy.rglob("*"))
     if held > acknowledged * PASS_FRAMES:
         return "committed, pages one version behind" if behind else "committed, not acknowledged"
-    return "in mid-write" if unfinished else "between writes"
+    return "in mid-write" if untidy else "before any write"
 
 
 def check_finished(scratch: Path, run: Path) -> None:
@@ -107,38 +136,40 @@ def check_finished(scratch: Path, run: Path) -> None:
     shutil.rmtree(run)
 
 
-def interrupt(scratch: Path, times: int, seed: int, kill: bool) -> Counter:
-    chance, found, run = random.Random(seed), Counter(), scratch / "run"
-    place, pass_s = 0, 0.2
+def interrupt(scratch: Path, times: int, seed: int) -> Counter:
+    """Each kill comes a random delay after a random sync of a file or folder. The log's commit follows one of them."""
+    chance, found, run, place = random.Random(seed), Counter(), scratch / "run", 0
+
+    def following(place: int) -> int:
+        if place + 1 == len(ORDER):
+            check_finished(scratch, run)
+        return (place + 1) % len(ORDER)
+
+    @mock.patch.object(engine, "step", remembered(scratch))
+    def finish(places: Iterable[int]) -> None:
+        for each in places:
+            append(scratch, each, run)
+
+    finish(range(len(ORDER)))
+    check_finished(scratch, run)
     while found.total() < times:
         with worker(scratch) as child:
-            while found.total() < times and child.poll() is None:
-                if not begin(child, place, chance.uniform(0, 1.2 * pass_s)):
-                    found[check(remains(child, run, kill), place)] += 1
-                if child.poll() is None:
-                    pass_s = (pass_s + float(child.stdout.readline())) / 2
-                    place = (place + 1) % len(ORDER)
-                    if not place:
-                        check_finished(scratch, run)
-    for rest in range(place, len(ORDER)):
-        append(scratch, rest, run)
+            child.send(place)
+            for _ in range(chance.randint(1, SYNCS)):
+                while child.recv() == "acknowledged":
+                    child.send(place := following(place))
+            time.sleep(chance.uniform(0, 0.005))
+        acknowledged = "acknowledged" in last_words(child)
+        state = check(run, place + acknowledged)
+        found["acknowledged" if acknowledged else state] += 1
+        if acknowledged or state.startswith("committed"):
+            place = following(place)
+        elif chance.random() < 0.5:  # or else the next process is killed among this one's remains
+            finish([place])
+            place = following(place)
+    finish(range(place, len(ORDER)))
     check_finished(scratch, run)
     return found
-
-
-def remains(child: subprocess.Popen, run: Path, kill: bool) -> Path:
-    if kill:
-        child.kill()
-        child.wait()
-        return run
-    copy = run.with_name("copy")
-    shutil.rmtree(copy, ignore_errors=True)
-    child.send_signal(signal.SIGSTOP)
-    os.waitid(os.P_PID, child.pid, os.WSTOPPED)
-    if run.exists():
-        shutil.copytree(run, copy)
-    child.send_signal(signal.SIGCONT)
-    return copy
 
 
 def fill(scratch: Path, small_disk: Path) -> Counter:
@@ -153,6 +184,8 @@ def fill(scratch: Path, small_disk: Path) -> Counter:
             except RunError as error:
                 failures["in the log" if "audit.db" in str(error) else "in a file"] += 1
                 check(run, place)
+                if run.exists():
+                    audit.verify(run)  # where it lies, with the disk still full
             finally:
                 ballast.unlink()
         check(run, place + 1)
@@ -163,23 +196,20 @@ def fill(scratch: Path, small_disk: Path) -> Counter:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--kills", type=int, default=200)
-    parser.add_argument("--freezes", type=int)
-    parser.add_argument("--model", type=Path, help="one fitted to the simulator, to save fitting another")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--fill", type=Path, metavar="FOLDER", help="an empty file system of at most 256 MB")
-    parser.add_argument("--child", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument(
+        "--flown",
+        type=Path,
+        metavar="FOLDER",
+        help="`model` and 2,400 frames in `telemetry.parquet`; default: simulated",
+    )
     args = parser.parse_args()
-    if args.child:
-        work(args.child)
-        return
-    if args.fill and shutil.disk_usage(args.fill).total > 256 * 2**20:
-        parser.error("--fill fills the whole file system, so it takes only one of at most 256 MB")
+    if args.fill and (shutil.disk_usage(args.fill).total > 256 * 2**20 or any(args.fill.iterdir())):
+        parser.error("--fill fills the whole file system, so it takes only an empty one of at most 256 MB")
     with tempfile.TemporaryDirectory() as folder:
-        prepare(scratch := Path(folder), args.model)
-        if args.fill:
-            found = fill(scratch, args.fill)
-        else:
-            found = interrupt(scratch, args.freezes or args.kills, args.seed, kill=not args.freezes)
+        prepare(scratch := Path(folder), args.flown)
+        found = fill(scratch, args.fill) if args.fill else interrupt(scratch, args.kills, args.seed)
     print(json.dumps({"survived": found.total(), "found": found}))
 
 

@@ -109,7 +109,8 @@ def test_writers_at_once_take_turns(bench, frames, folder):
     runs.replay(folder)
 
 
-def test_real_kills_at_seeded_moments(model, tmp_path):
-    model.save(tmp_path / "model")
-    program = [sys.executable, BENCHMARK, "--kills", "2", "--model", tmp_path / "model"]
-    assert json.loads(subprocess.run(program, check=True, capture_output=True).stdout)["survived"] == 2
+def test_real_kills_at_seeded_moments(bench, tmp_path):
+    bench.model.save(tmp_path / "model")
+    bench.frames(2400, [("d", 500, 560)]).write_parquet(tmp_path / "telemetry.parquet")
+    program = [sys.executable, BENCHMARK, "--kills", "3", "--flown", tmp_path]
+    assert json.loads(subprocess.run(program, check=True, stdout=subprocess.PIPE).stdout)["survived"] == 3
