@@ -176,10 +176,11 @@ def fill(scratch: Path, small_disk: Path) -> Counter:
     """Tries each pass with no room, and then with ever more, until it fits."""
     run, ballast, failures = small_disk / "run", small_disk / "ballast", Counter()
     for place in range(len(passes(scratch))):
-        for room in [0, *(int(4096 * 1.5**power) for power in range(25))]:
+        for room in [0, *(4096 * 2**power for power in range(15))]:
             ballast.write_bytes(bytes(max(0, shutil.disk_usage(small_disk).free - room)))
             try:
-                append(scratch, place, run)
+                with mock.patch.object(engine, "step", remembered(scratch)):
+                    append(scratch, place, run)
                 break
             except RunError as error:
                 failures["in the log" if "audit.db" in str(error) else "in a file"] += 1
@@ -188,6 +189,8 @@ def fill(scratch: Path, small_disk: Path) -> Counter:
                     audit.verify(run)  # where it lies, with the disk still full
             finally:
                 ballast.unlink()
+        else:
+            raise SystemExit(f"{small_disk} is too small for the run. Give it 64 MB.")
         check(run, place + 1)
     check_finished(scratch, run)
     return failures

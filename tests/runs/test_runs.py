@@ -126,7 +126,11 @@ def test_feedback_lasts_from_pass_to_pass(bench, tmp_path):
         run.hear(MarkNormal(incident=incident.id), by="operator")
         run.commit()
     outcome = satwarden.triage(frames[900:], out=folder, append=True)
-    assert [each.id for each in outcome.incidents] == [incident.id]
+    unbroken = satwarden.Monitor(bench.model)
+    unbroken.push(frames[:900])
+    unbroken.hear(MarkNormal(incident=incident.id))
+    unbroken.push(frames[900:])
+    assert bench.gist(outcome.incidents) == bench.gist(unbroken.incidents)
     assert "suppressed" in [notice.kind for notice in outcome.notices]
     assert runs.replay(folder).identical
 
