@@ -131,6 +131,7 @@ def test_feedback_lasts_from_pass_to_pass(bench, tmp_path):
     unbroken.hear(MarkNormal(incident=incident.id))
     unbroken.push(frames[900:])
     assert bench.gist(outcome.incidents) == bench.gist(unbroken.incidents)
+    assert [each.id for each in outcome.incidents] == [incident.id]
     assert "suppressed" in [notice.kind for notice in outcome.notices]
     assert runs.replay(folder).identical
 
