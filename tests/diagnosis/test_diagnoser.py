@@ -6,6 +6,7 @@ import pytest
 from satwarden import diagnosis, engine, simulator
 from satwarden.diagnosis.explanation import paths
 from satwarden.diagnosis.graph import Graph
+from satwarden.diagnosis.reference import SERIES
 from satwarden.diagnosis.symptoms import BINS
 from satwarden.incident import Diagnosis
 from satwarden.mission import FailureMode, Mission
@@ -27,7 +28,7 @@ def refit(model, fly):
         (FRICTION, ("wheel_1", "component", None)),
         (SHORT, ("payload", "component", None)),
         (("string_loss", "solar_array"), ("solar_array", "component", None)),
-        (("noise", "radio_temp"), ("radio", "sensor", "radio_temp")),
+        (("stuck", "radio_temp"), ("radio", "sensor", "radio_temp")),
         (("bias", "bus_current"), ("power_bus", "sensor", "bus_current")),
     ],
 )
@@ -95,17 +96,21 @@ def test_two_faults_at_once_get_two_answers(model, fly, diagnose):
     assert apart.causes[0].component == "wheel_1" and not apart.concurrent
 
 
-def test_a_standing_offset_is_not_blamed_for_a_new_fault(model, diagnose):
+def test_a_standing_offset_is_kept_out_of_a_new_incident(model, diagnose):
     old = simulator.Fault("bias", "bus_voltage", start_s=0, size=3)
     new = simulator.Fault("latch_up", "computer", start_s=30 * 3600, size=0.2)
     flight = simulator.simulate(32, seed=4, faults=[old, new])
     state, (output,) = engine.step(
         model, engine.start(model, ["sat"]), [engine.Batch(flight.telemetry, flight.commands)]
     )
-    settled, naive = (
-        diagnose(model.diagnoser, output.trace, b, onset=30 * 360) for b in (state.watches[0].beliefs, None)
-    )
-    assert settled.components["computer"] > max(0.5, naive.components.get("computer", 0))
+    beliefs, onset, diagnoser = state.watches[0].beliefs, 30 * 360, model.diagnoser
+    assert diagnose(diagnoser, output.trace, beliefs, onset=onset).components["computer"] > 0.8
+
+    def bias_seen(beliefs):
+        symptoms = diagnoser.extend(diagnoser.open(output.trace[onset - 128 : onset], beliefs), output.trace[onset:])
+        return symptoms.sums[:, SERIES.index("others"), model.channels.index("bus_voltage")].sum()
+
+    assert abs(bias_seen(beliefs)) < bias_seen(None) / 5
 
 
 def test_types_that_the_weights_never_saw_work(model, fly, diagnose, refit):
@@ -181,3 +186,10 @@ def test_any_size_of_mission_fits(diagnose, frames, channels):
     faulty = rng.normal(size=(100, channels))
     faulty[50:, -1] += 12
     assert next(iter(diagnose(diagnoser, trace(faulty), onset=50).components)) == names[-1]
+    # With no dependencies, a channel outside the incident is never a confident cause.
+    symptoms, nowhere = (
+        diagnoser.extend(diagnoser.open(trace(faulty[:50])), trace(faulty[50:])),
+        np.zeros(channels, bool),
+    )
+    unlinked = diagnoser.diagnose(symptoms, diagnoser.start(), nowhere, nowhere, 0, sample=True)
+    assert unlinked.unknown > 0.69 and sum(unlinked.components.values()) + unlinked.unknown <= 1

@@ -24,6 +24,7 @@ from satwarden.trace import Trace
 
 LISTED_CAUSES = 10
 _COVERAGE_LOGIT = 4.0
+_UNLINKED_CREDENCE = 0.3
 _SEPARATE_FROM = 0.9
 _CONCURRENT_FROM = 0.7  # two components this likely to be faulty cannot be rival explanations of one fault
 
@@ -82,7 +83,8 @@ class Diagnoser:
         drawn = slice(None) if sample else slice(1)
         known = softmax(self.logits(verdicts, evidence, beliefs) + leaning if sample else logits[:, drawn])
         log_odds = verdicts.unknown[drawn] + beliefs.priors(graph)[-1]
-        posteriors = np.concatenate([known * _sigmoid(-log_odds), _sigmoid(log_odds)[None]])
+        credible = known * _sigmoid(-log_odds) * self._credence(implicated)[:, None]
+        posteriors = np.concatenate([credible, np.maximum(1 - credible.sum(0, keepdims=True), 0)])
 
         posterior = posteriors.mean(1)
         total = float(entropy(posterior))
@@ -97,7 +99,7 @@ class Diagnoser:
             causes=self._causes(evidence, ranked.tolist(), posterior[ranked]),
             unknown=_stated(posterior[-1]),
             concurrent=self._concurrent(evidence, _sigmoid(verdicts.faulty[:, drawn]).mean(1), posterior, leader),
-            subsystems=self._subsystems(mass * (1 - posterior[-1])),
+            subsystems=self._subsystems(np.bincount(graph.blamed, posterior[:-1])),
             conformal_set=tuple(graph.components[n] for n in conformal),
             coverage=COVERAGE,
             entropy=_stated(total),
@@ -130,6 +132,11 @@ class Diagnoser:
         separate = sure and implicated[graph.members[own]].any() and not related
         chosen = int(separate or np.count_nonzero(verdicts.faulty[:, 0] > 0) > 1)
         return Evidence(*(part[:, chosen, None] for part in both))
+
+    def _credence(self, implicated: np.ndarray) -> np.ndarray:
+        """With no dependencies nothing links a quiet component to the alarm, so most of its share goes to "unknown"."""
+        linked = bool(self.graph.dependencies) | np.isin(self.graph.blamed, self.graph.owner[implicated])
+        return np.where(linked, 1, _UNLINKED_CREDENCE)
 
     def _causes(self, evidence: Evidence, hypotheses: list[int], probabilities: np.ndarray) -> tuple[Cause, ...]:
         graph, count = self.graph, len(self.graph.components)
