@@ -13,7 +13,7 @@ import numpy as np
 from satwarden.detection.blocks import EPOCH
 from satwarden.detection.evidence import Band, Thresholds
 from satwarden.detection.shapes import STATISTICS, WINDOWS
-from satwarden.detection.views import SHAPE_VIEWS, VIEWS, WHOLE, as_tests, by_channel
+from satwarden.detection.views import PATTERNS, SHAPE_VIEWS, VIEWS, WHOLE, as_tests, by_channel
 from satwarden.packing import Array
 
 RECENT_PROTOTYPES = 32
@@ -91,7 +91,9 @@ class Baseline(NamedTuple):
         self, thresholds: Thresholds, lesson: Epoch, latest: Epoch, frozen: np.ndarray, epochs: int
     ) -> Baseline:
         """`frozen` channels learn nothing and forget nothing. `epochs` have passed since the stream began."""
-        ever = np.maximum(self.ever, latest.envelope.reach(self.usual))
+        # Residuals show a mismatch at once, so a later rise is a fault. A shape may take some cycles to come round.
+        unsure = as_tests(np.tile(PATTERNS | (epochs == 1), (len(frozen), 1)), True)
+        ever = np.maximum(self.ever, latest.envelope.reach(self.usual) * unsure)
         seen = np.maximum(DECAY * self.seen, thresholds.headroom * lesson.envelope.reach(self.usual))
         seen = np.where(as_tests(frozen[:, None], frozen.any()), self.seen, seen)
         calibrated, own = thresholds.reference.width, self.reference.width

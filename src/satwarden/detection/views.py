@@ -28,6 +28,7 @@ VIEWS = (
 # Tests of the whole spacecraft: the kernel's distance to the nearest regime, and many channels moving at once.
 WHOLE = ("novelty", "commotion")
 SHAPE_VIEWS = slice(1, 3)
+PATTERNS = np.array([view.source.endswith("shape") for view in VIEWS])
 SLOW = np.array([view.span >= 64 for view in VIEWS])
 # Jumps and repeats are no weak signs: on related channels they come together in health too.
 LASTING = np.array([view.source not in ("jump", "repeats") for view in VIEWS])
