@@ -92,7 +92,8 @@ class Baseline(NamedTuple):
     ) -> Baseline:
         """`frozen` channels learn nothing and forget nothing. `epochs` have passed since the stream began."""
         # Residuals show a mismatch at once, so a later rise is a fault. A shape may take some cycles to come round.
-        unsure = as_tests(np.tile(PATTERNS | (epochs == 1), (len(frozen), 1)), True)
+        # They are discounted in the first epoch, by about half, which is undone here.
+        unsure = as_tests(np.tile(np.where(PATTERNS, 1, 2 * (epochs == 1)).astype("f4"), (len(frozen), 1)), True)
         ever = np.maximum(self.ever, latest.envelope.reach(self.usual) * unsure)
         seen = np.maximum(DECAY * self.seen, thresholds.headroom * lesson.envelope.reach(self.usual))
         seen = np.where(as_tests(frozen[:, None], frozen.any()), self.seen, seen)

@@ -51,12 +51,14 @@ def soften(residual: Any) -> Any:
 def track(means: Array, signals: Signals, distances: Array, widths: Array) -> tuple[Array, Array]:
     """Moves the averages on, and gives them at each frame too. `widths` are the views' thresholds."""
     peers, drift, past = jnp.unstack(signals.residuals, axis=-1)
+    # After a break the heads lack their history, and err in the same direction until they have it back.
+    warmth = jnp.minimum(0.4 + signals.age / 500, 1)
     sources = {
         "excess": signals.excess,
         "short shape": distances[..., 0],
         "long shape": distances[..., 1],
-        "peers": soften(peers),
-        "drift": soften(drift),
+        "peers": warmth * soften(peers),
+        "drift": warmth * soften(drift),
         "jump": jnp.abs(past),
         "roughness": jnp.where(past == 0, 0, jnp.abs(soften(past)) - 0.75),
         "repeats": signals.repeats,
