@@ -98,14 +98,15 @@ class Digest:
     recent: Frames  # an incident's onset lies before the chunk in which it is raised
     close_ups: dict[str, CloseUp]
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, overview_buckets: int = 16_000) -> None:
+        """The overview's buckets are shared out among the channels."""
         mission, width = model.mission, len(model.channels)
         self.version, self.channels, self.context = VERSION, tuple(model.channels), mission.context
         self.limits = {name: notes.limits for name, notes in mission.channels.items() if notes.limits != (None, None)}
         self.samples, self.breaches, self.states, self.close_ups = {}, {}, {}, {}
         self.frames, self.breaching, self.commanding, self.commands = Tally(600), Tally(600), None, Events()
         self.regimes, self.evidence = Regimes(), Sketch(1500)
-        self.overview = Sketch(int(np.clip(16_000 // max(width, 1), 64, 2000)))
+        self.overview = Sketch(int(np.clip(overview_buckets // max(width, 1), 64, 2000)))
         self.recent = Frames(np.empty(0, np.int64), np.empty((0, 1)), *np.empty((3, 0, width)))
 
     @property
@@ -142,6 +143,11 @@ class Digest:
     @property
     def known_states(self) -> dict[str, Events]:
         return {name: changes for name, changes in self.states.items() if changes}
+
+    @property
+    def whole(self) -> CloseUp:
+        """All that was added, for a digest that was begun just before one incident."""
+        return CloseUp(self.span_us[0], evidence=self.evidence, commands=self.commands, states=self.known_states)
 
     def series(self, channel: str, close_up: CloseUp) -> Series:
         """A channel around an incident, with the overview's coarser samples for any time before it was followed."""

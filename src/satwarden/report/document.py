@@ -21,7 +21,7 @@ ASSETS = Path(__file__).parent / "assets"
 
 def document(template: str, package: str = __package__, **facts: Any) -> str:
     """The template is in that package's `templates` folder, and may build on the report's own."""
-    body = _environment(package).get_template(template).render(**facts)
+    body = environment(package).get_template(template).render(**facts)
     # One wide character would make Python hold, and later encode, the megabytes of script at twice the size.
     return body.encode("ascii", "xmlcharrefreplace").decode() + _closing()
 
@@ -42,8 +42,9 @@ def save(page: str, path: str | PathLike[str]) -> None:
 
 
 @cache
-def _environment(package: str) -> Environment:
-    environment = Environment(
+def environment(package: str) -> Environment:
+    """That package's templates, with the report's macros and filters at hand."""
+    templates = Environment(
         loader=ChoiceLoader([PackageLoader(package), PackageLoader(__package__)]),
         autoescape=True,
         undefined=StrictUndefined,
@@ -52,10 +53,10 @@ def _environment(package: str) -> Environment:
         auto_reload=False,
     )
     formats = (words.when, words.duration, words.number, words.percent, words.count, words.cause, words.action)
-    environment.filters |= {function.__name__: function for function in formats}
-    environment.filters["figure"] = lambda figure: Markup(charts.to_json(figure))
-    environment.globals["style"] = Markup(_asset("report.css"))
-    return environment
+    templates.filters |= {function.__name__: function for function in formats}
+    templates.filters["figure"] = lambda figure: Markup(charts.to_json(figure))
+    templates.globals["style"] = Markup(_asset("report.css"))
+    return templates
 
 
 def plotly_script() -> Path:
@@ -66,9 +67,14 @@ def plotly_script() -> Path:
 
 
 @cache
+def packed_plotly() -> bytes:
+    return gzip.compress(plotly_script().read_bytes(), compresslevel=1, mtime=0)
+
+
+@cache
 def _closing() -> str:
     """The scripts come last, and Plotly's stays packed until the text is on the screen."""
-    packed = b64encode(gzip.compress(plotly_script().read_bytes(), compresslevel=1, mtime=0)).decode()
+    packed = b64encode(packed_plotly()).decode()
     return (
         "<!-- plotly.js, copyright Plotly, Inc., under the MIT licence; gzipped, then in base64 -->\n"
         f'<script type="application/gzip" id="plotly">{packed}</script>\n'

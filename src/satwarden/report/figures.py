@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -28,6 +29,9 @@ from satwarden.report.digest import CloseUp, Digest, plotted
 from satwarden.report.sketch import Series
 from satwarden.telemetry import microseconds
 
+if TYPE_CHECKING:
+    from satwarden.model import Model
+
 BAND_SPREADS = 3
 _MOST_VIEWS = 200
 _STRAYS = 0.02  # of the frames, at each end
@@ -41,6 +45,17 @@ class Scale:
     unit: str | None = None
     limits: tuple[float | None, float | None] = (None, None)
     states: Sequence[str] = ()  # of a text channel, in the order of their codes
+
+
+def scales(model: Model) -> dict[str, Scale]:
+    found, states, counters = {}, model.states, set(model.counters)
+    for name in model.channels:
+        unit, notes = model.units.get(name), model.mission.channels.get(name)
+        if name in counters:  # drawn as a rate, to which limits on the count do not apply
+            found[name] = Scale(f"{unit or 'counts'} a second")
+        else:
+            found[name] = Scale(unit, notes.limits if notes else (None, None), states.get(name, ()))
+    return found
 
 
 def opening_us(digest: Digest, incidents: Sequence[Incident]) -> tuple[int, int]:
@@ -57,11 +72,14 @@ def opening_us(digest: Digest, incidents: Sequence[Incident]) -> tuple[int, int]
     return max(from_us - margin_us, first_us), min(until_us + margin_us, last_us)
 
 
-def timeline(digest: Digest, incidents: Sequence[Incident]) -> Figure:
+def timeline(digest: Digest, incidents: Sequence[Incident], channels: Mapping[str, Scale] | None = None) -> Figure:
+    """The evidence above rows of marks, with these channels at the top."""
+    panels = [_overall(digest, name, scale, 130) for name, scale in (channels or {}).items()]
     rows = lanes.incidents(incidents, digest.span_us[1])
     rows.append(lanes.limits(digest.breaching, checked=bool(digest.limited)))
     rows += context_lanes(digest)
-    return stacked([_evidence(digest.evidence.series(), 130), lanes.panel("", rows)], opening_us(digest, incidents))
+    panels += [_evidence(digest.evidence.series(), 130), lanes.panel("", rows)]
+    return stacked(panels, opening_us(digest, incidents))
 
 
 def context_lanes(digest: Digest) -> list[lanes.Lane]:
@@ -77,13 +95,16 @@ def context_lanes(digest: Digest) -> list[lanes.Lane]:
     return rows
 
 
-def close_up(digest: Digest, incident: Incident, around: CloseUp, scales: Mapping[str, Scale]) -> Figure:
+def close_up(
+    digest: Digest, incident: Incident, around: CloseUp, scales: Mapping[str, Scale], also: Sequence[str] = ()
+) -> Figure:
+    """`also` names channels to draw above those that the incident calls for."""
     span_us = (max(around.after_us, digest.span_us[0]), min(around.until_us, digest.span_us[1]))
     moments = [(microseconds(incident.onset), "onset"), (microseconds(incident.raised), "raised")]
     if incident.cleared:
         moments.append((microseconds(incident.cleared), "cleared"))
     during_us = (moments[0][0], microseconds(incident.cleared) if incident.cleared else span_us[1])
-    names = [name for name in plotted(incident) if name in scales]
+    names = [name for name in dict.fromkeys([*also, *plotted(incident)]) if name in scales]
     height_px = max(104, 220 // max(len(names), 1))
     panels = [_measured(name, digest.series(name, around), scales[name], height_px, during_us) for name in names]
     panels.append(_evidence(around.evidence.series(), 70))
@@ -95,7 +116,7 @@ def close_up(digest: Digest, incident: Incident, around: CloseUp, scales: Mappin
 
 def channel(digest: Digest, name: str, scale: Scale, span_us: tuple[int, int]) -> Figure:
     """One channel over the whole run."""
-    return stacked([_measured(name, digest.overview.series(digest.channels.index(name)), scale, 220)], span_us)
+    return stacked([_overall(digest, name, scale, 220)], span_us)
 
 
 def regimes(digest: Digest, span_us: tuple[int, int]) -> Figure:
@@ -108,8 +129,10 @@ def regime_lanes(digest: Digest) -> list[lanes.Lane]:
     return [lanes.tallied(f"Regime {number}", occupancy, ACCENT, number, unbroken=True) for number in numbers]
 
 
-def cause_history(views: Sequence[Incident]) -> Figure:
-    """How the probabilities of the components that lead at the end came to be."""
+def cause_history(views: Sequence[Incident]) -> Figure | None:
+    """How the probabilities of the components that lead at the end came to be, if they have a history."""
+    if len({view.updated for view in views}) < 2 or not views[-1].diagnosis.causes:
+        return None
     views = [*views[: -1 : len(views) // _MOST_VIEWS + 1], views[-1]]
     time_us = [microseconds(view.updated) for view in views]
     masses = [view.diagnosis.components for view in views]
@@ -159,6 +182,10 @@ def _evidence(series: Series, height_px: int) -> Panel:
     lines += [dots | {"hoverinfo": "skip"} for dots in _dots(scaled, "evidence", ACCENT)]
     title = "<b>Evidence</b>  strongest of any channel, in multiples of the alarm threshold"
     return Panel(title, height_px, lines, axis | {"range": [0, 1.1 * np.log1p(peak)]}, [(np.log(2), "threshold")])
+
+
+def _overall(digest: Digest, name: str, scale: Scale, height_px: int) -> Panel:
+    return _measured(name, digest.overview.series(digest.channels.index(name)), scale, height_px)
 
 
 def _measured(

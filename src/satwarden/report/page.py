@@ -50,7 +50,7 @@ def render(
     for view in history:
         if view.id in views:
             views[view.id].append(view)
-    scales = _scales(model)
+    scales = figures.scales(model)
     details = [_detail(model, digest, each, views[each.id], scales) for each in ranked if each.id in views]
     explored, opening_us = _explored(digest, told, ranked), figures.opening_us(digest, ranked)
     return document(
@@ -77,27 +77,15 @@ def render(
     )
 
 
-def _scales(model: Model) -> dict[str, Scale]:
-    scales, states, counters = {}, model.states, set(model.counters)
-    for name in model.channels:
-        unit, notes = model.units.get(name), model.mission.channels.get(name)
-        if name in counters:  # drawn as a rate, to which limits on the count do not apply
-            scales[name] = Scale(f"{unit or 'counts'} a second")
-        else:
-            scales[name] = Scale(unit, notes.limits if notes else (None, None), states.get(name, ()))
-    return scales
-
-
 def _detail(
     model: Model, digest: Digest, incident: Incident, views: list[Incident], scales: dict[str, Scale]
 ) -> Detail:
     around = digest.close_ups[incident.id]
     before = around.commands.between(around.after_us, microseconds(incident.onset)).only(slice(-_COMMANDS_BEFORE, None))
-    has_history = len({view.updated for view in views}) > 1 and len(incident.diagnosis.causes) > 0
     return Detail(
         incident,
         plots=figures.close_up(digest, incident, around, scales),
-        history=figures.cause_history(views) if has_history else None,
+        history=figures.cause_history(views),
         drawing=graph.draw(model.mission, incident.diagnosis),
         commands_before=list(zip(map(moment, before.time_us), before.names, strict=True)),
         breached=[name for name in incident.channels if name in digest.breaches],

@@ -1,6 +1,6 @@
 // Draws the figures that charts.py writes. It needs Plotly, and knows nothing of the page around it.
 const plots = (() => {
-  const SETTINGS = { responsive: true, displayModeBar: false, showTips: false, doubleClick: "reset" };
+  const SETTINGS = { responsive: true, displayModeBar: false, showTips: false, doubleClick: false };
   const MOVES = { ArrowLeft: [-0.2, 1], ArrowRight: [0.2, 1], "+": [0, 0.5], "=": [0, 0.5], "-": [0, 2] };
 
   const bytes = (base64) =>
@@ -43,27 +43,47 @@ const plots = (() => {
     return { ...line, x, y };
   }
 
-  function steer(element, event, whole) {
+  const wholes = new WeakMap(); // each drawn plot's range with no zoom
+  const show = (element, range) => Plotly.relayout(element, { "xaxis.range": [...range] });
+  const isTime = (element) => element.layout.xaxis.type === "date";
+
+  // The ends of a range as numbers; times in milliseconds.
+  function ends(element, range) {
+    const read = (end) => Date.parse(`${end.replace(" ", "T")}${end.length > 10 ? "" : "T00:00"}Z`);
+    return isTime(element) ? range.map(read) : range;
+  }
+
+  // Where the viewer has zoomed or panned to, if anywhere.
+  function zoom(element) {
+    if (!wholes.has(element)) return null;
+    const [shown, whole] = [element.layout.xaxis.range, wholes.get(element)].map((range) => ends(element, range));
+    return shown.some((end, side) => Math.abs(end - whole[side]) > (whole[1] - whole[0]) / 500) ? shown : null;
+  }
+
+  function steer(element, event) {
     const move = MOVES[event.key];
     if ((!move && event.key !== "0") || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
-    if (!move) return Plotly.relayout(element, { "xaxis.range": [...whole] });
-    const isTime = element.layout.xaxis.type === "date";
-    const read = (end) => (isTime ? Date.parse(`${end.replace(" ", "T")}${end.length > 10 ? "" : "T00:00"}Z`) : end);
-    const [from, to] = element.layout.xaxis.range.map(read);
+    if (!move) return show(element, wholes.get(element));
+    const [from, to] = ends(element, element.layout.xaxis.range);
     const middle = (from + to) / 2 + move[0] * (to - from);
-    const ends = [-1, 1].map((side) => middle + (side * move[1] * (to - from)) / 2);
-    return Plotly.relayout(element, { "xaxis.range": isTime ? ends.map(utc) : ends });
+    const range = [-1, 1].map((side) => middle + (side * move[1] * (to - from)) / 2);
+    return show(element, isTime(element) ? range.map(utc) : range);
   }
 
-  // Drawing again, with new data or in a new theme, keeps the viewer's zoom.
-  function draw(element, { figure, arrays }) {
+  // Drawing again, with new data or in a new theme, keeps the viewer's zoom. A plot with none follows its data.
+  async function draw(element, { figure, arrays }) {
     const { data, layout } = resolved(figure, arrays.map(array), getComputedStyle(element));
-    const whole = figure.layout.xaxis.range;
-    element.onkeydown = (event) => steer(element, event, whole);
-    layout.xaxis.range = element.layout?.xaxis.range ?? layout.xaxis.range;
-    return Plotly.react(element, data.map(outlined), layout, SETTINGS);
+    const isNew = !wholes.has(element);
+    if (zoom(element)) layout.xaxis.range = element.layout.xaxis.range;
+    const drawn = Plotly.react(element, data.map(outlined), layout, SETTINGS);
+    wholes.set(element, figure.layout.xaxis.range ?? [...element.layout.xaxis.range]);
+    if (isNew) {
+      element.onkeydown = (event) => steer(element, event);
+      element.on("plotly_doubleclick", () => show(element, wholes.get(element)));
+    }
+    await drawn;
   }
 
-  return { bytes, draw };
+  return { bytes, draw, zoom };
 })();
