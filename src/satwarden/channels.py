@@ -1,8 +1,10 @@
 """What kind of thing a channel is, read from its samples. `inspect` shows it and `fit` acts on it."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 import numpy as np
+from pydantic import PositiveFloat
 
 from satwarden.incident import Value
 from satwarden.telemetry import Telemetry
@@ -34,6 +36,16 @@ class Profile(Value):
     @property
     def usable(self) -> bool:
         return self.kind not in ("text", "too few samples")
+
+
+class Trim(Value):
+    """How one satellite's channel differs from its family's: it reads `gain` times as much, plus `offset`."""
+
+    offset: float = 0.0
+    gain: PositiveFloat = 1.0
+
+
+Trims = Mapping[str, Trim]  # by channel
 
 
 def profile(telemetry: Telemetry, name: str) -> Profile:

@@ -23,6 +23,15 @@ def replace(path: Path, data: bytes, mode: int = 0o666) -> None:
     sync_folder(path.parent)
 
 
+def link(twin: Path, path: Path) -> bool:
+    """False where the file system has no hard links, or allows this file no more."""
+    try:
+        os.link(twin, path)
+    except OSError:
+        return False
+    return True
+
+
 def sync_folder(folder: Path) -> None:
     if os.name == "posix":  # elsewhere a folder cannot be opened
         descriptor = os.open(folder, os.O_RDONLY)

@@ -57,12 +57,15 @@ class Store:
         self._dropped.update(dropped)
         return position
 
-    def keep(self, subfolder: str, suffix: str, data: bytes) -> str:
-        """Stores a file, for which the next record vouches, and returns its name."""
+    def keep(self, subfolder: str, suffix: str, data: bytes, twin: Path | None = None) -> str:
+        """Stores a file, for which the next record vouches, and returns its name.
+
+        `twin` is a file that holds the same data. It gets a second name in place of a copy, where that is possible.
+        """
         digest = disk.sha256(data)
         name = f"{subfolder}/{self.log.frontier.size:06d}-{digest[:16]}{suffix}"
         (self.folder / subfolder).mkdir(exist_ok=True)
-        self._write(self.folder / name, name, data, digest)
+        self._write(self.folder / name, name, data, digest, twin)
         return name
 
     def hash_of(self, name: str) -> str:
@@ -123,9 +126,10 @@ class Store:
             self.manifest = scan(self.log).manifest  # a commit may have held although its call was interrupted
             self.tidy()
 
-    def _write(self, path: Path, name: str, data: bytes, digest: str) -> None:
+    def _write(self, path: Path, name: str, data: bytes, digest: str, twin: Path | None = None) -> None:
         self._unsynced |= {self.folder, path.parent}
-        disk.write(path, data)
+        if not (twin and disk.link(twin, path)):
+            disk.write(path, data)
         self._added[name] = digest
 
     def _sign(self) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from satwarden.channels import Profile
+from satwarden.channels import Profile, Trim, Trims
 from satwarden.packing import Array
 from satwarden.telemetry import Commands, Telemetry, as_text
 
@@ -27,6 +27,7 @@ class Cursor(NamedTuple):
     sampled_us: Array  # (sources,)
     raw: Array  # (sources,): the last value
     commanded_us: Array  # (kinds of command,)
+    trims: Array  # (2, channels): this satellite's offsets and gains, which are taken out of what it measures
 
 
 class Frames(NamedTuple):
@@ -73,10 +74,13 @@ class Schema:
     def names(self) -> list[str]:
         return [source.name for source in self.sources]
 
-    def start(self) -> Cursor:
+    def start(self, trims: Trims | None = None) -> Cursor:
         never = np.full(len(self.sources), NEVER)
         unsent = np.full(len(self.commands) + 1, NEVER)
-        return Cursor(np.array(NEVER), 0 * never, never, np.full(len(never), np.nan), unsent)
+        plain = Trim()
+        own = [(trims or {}).get(source.name, plain) for source in self.judged]
+        table = np.array([[trim.offset for trim in own], [trim.gain for trim in own]])
+        return Cursor(np.array(NEVER), 0 * never, never, np.full(len(never), np.nan), unsent, table)
 
     def read(self, cursor: Cursor, telemetry: Telemetry, commands: Commands | None) -> tuple[Cursor, Reading]:
         time_us, raw, channels = telemetry.time_us, self._numbers(telemetry), len(self.judged)
@@ -89,7 +93,7 @@ class Schema:
         silent_us = elapsed_us[:, None] - heard_us
         sampled_us, held = _hold(cursor, time_us, raw)
         waited_s = (time_us[:, None] - sampled_us[:-1]) / 1e6
-        measured = self._with_rates(raw, held[:-1], waited_s)[:, :channels]
+        measured = (self._with_rates(raw, held[:-1], waited_s)[:, :channels] - cursor.trims[0]) / cursor.trims[1]
         overdue = waited_s > self._gaps_s
         silent = overdue & np.isnan(raw)
         stale = silent_us[1:] > self._gaps_s * 1e6
@@ -104,7 +108,7 @@ class Schema:
             unsure=(waited_s > self._cadences_s * np.where(np.isnan(raw), 0.9, 1.5))[:, conditions].any(1),
             orders=orders,
         )
-        cursor = Cursor(clock_us[-1], silent_us[-1], sampled_us[-1], held[-1], commanded_us)
+        cursor = Cursor(clock_us[-1], silent_us[-1], sampled_us[-1], held[-1], commanded_us, cursor.trims)
         return cursor, Reading(time_us, measured, held[1:], stale, frames)
 
     def describe_context(self, held: np.ndarray) -> dict[str, float | str]:

@@ -4,7 +4,7 @@ Triage, the live monitor, backtests and replay all call it, and any chunking of 
 """
 
 from satwarden.engine.hearing import hear
-from satwarden.engine.state import Batch, Output, State, start
+from satwarden.engine.state import Batch, Output, State, joined, parted, start
 from satwarden.engine.stepping import step
 
-__all__ = ["Batch", "Output", "State", "hear", "start", "step"]
+__all__ = ["Batch", "Output", "State", "hear", "joined", "parted", "start", "step"]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from satwarden.channels import Trims
 from satwarden.detection.baseline import Baseline, Envelope, Epoch
 from satwarden.detection.detector import Memory
 from satwarden.detection.inputs import Cursor
@@ -129,13 +130,30 @@ class State:
         return [model.channels[place] for place in np.flatnonzero((watch.changed_us != 0) | watch.trending)]
 
 
-def start(model: Model, satellites: Sequence[str]) -> State:
+def start(model: Model, satellites: Sequence[str], trims: Trims | None = None) -> State:
+    """`trims` calibrate a sibling of the satellites that the model was fitted to."""
     channels = len(model.channels)
-    arrays = stacked([(model.detector.schema.start(), *model.detector.start())] * len(satellites))
+    arrays = stacked([(model.detector.schema.start(trims), *model.detector.start())] * len(satellites))
     flags = np.zeros(len(model.sources), bool), np.zeros(channels, bool), np.zeros(channels, np.int64)
     jolts = np.zeros((JOLT_LAG, channels), np.float32)
     watches = tuple(Watch(name, Epoch.empty(channels), model.diagnoser.start(), *flags, jolts) for name in satellites)
     return State(*arrays, watches=watches)  # type: ignore[misc]
+
+
+def joined(states: Sequence[State]) -> State:
+    """One state for the satellites of all these."""
+    parts = [(state.cursor, state.memory, state.baseline) for state in states]
+    arrays = jax.tree.map(lambda *each: np.concatenate(each), *parts)
+    return State(*arrays, watches=tuple(watch for state in states for watch in state.watches))  # type: ignore[misc]
+
+
+def parted(state: State) -> list[State]:
+    """A state for each satellite."""
+    arrays = jax.tree.map(np.asarray, (state.cursor, state.memory, state.baseline))
+    return [
+        State(*of_satellite(arrays, slice(number, number + 1)), watches=(watch,))  # type: ignore[misc]
+        for number, watch in enumerate(state.watches)
+    ]
 
 
 def stacked(satellites: Sequence[Any]) -> Any:
@@ -144,5 +162,5 @@ def stacked(satellites: Sequence[Any]) -> Any:
     return jax.tree.map(lambda *arrays: np.stack(arrays), *satellites)
 
 
-def of_satellite(arrays: Any, satellite: int | tuple[int, slice]) -> Any:
+def of_satellite(arrays: Any, satellite: int | slice | tuple[int, slice]) -> Any:
     return jax.tree.map(lambda array: array[satellite], arrays)

@@ -12,6 +12,7 @@ from datetime import timedelta
 import numpy as np
 
 from satwarden import engine
+from satwarden.channels import Trims
 from satwarden.errors import InputError, SatwardenError
 from satwarden.feedback import AcceptChange, Feedback
 from satwarden.incident import Incident, Notice
@@ -53,11 +54,18 @@ class CommandsTaken:
 
 
 class Timeline:
-    def __init__(self, model: Model, satellite: str, horizon: timedelta = HORIZON, mark_every: int = 1) -> None:
+    def __init__(
+        self,
+        model: Model,
+        satellite: str,
+        horizon: timedelta = HORIZON,
+        mark_every: int = 1,
+        trims: Trims | None = None,
+    ) -> None:
         if not timedelta(0) <= horizon <= timedelta(days=36_500):
             raise InputError(f"The horizon is {horizon}. Give one between zero and a hundred years.")
         self.model, self.horizon_us, self._mark_every = model, horizon // timedelta(microseconds=1), mark_every
-        self.state = start = engine.start(model, [satellite])
+        self.state = start = engine.start(model, [satellite], trims)
         self.clock_us, self.frames = BEFORE_US, 0
         self.marks = [Mark(BEFORE_US, 0, lambda: start)]
         self.pieces: list[Piece] = []
@@ -122,6 +130,18 @@ class Timeline:
             yield self._enter(turn)
         self._changed_from_us, self._waiting = AFTER_US, []
 
+    def due(self) -> Iterator[engine.Batch]:
+        """For a caller that steps many satellites at once: what `judge` would give the engine, if nothing is late.
+
+        Each batch must come back through `stepped` before the next is taken.
+        """
+        assert self._changed_from_us > max(self._judged_until_us, self.clock_us)
+        yield from (batch for batch, _ in self._batches(self._waiting, self.clock_us, AFTER_US))
+        self._changed_from_us, self._waiting = AFTER_US, []
+
+    def stepped(self, batch: engine.Batch, state: engine.State, output: engine.Output) -> Turn:
+        return self._enter(Turn(batch, int(batch.telemetry.time_us[-1]), state, output))
+
     def hear(self, feedback: Feedback) -> Turn:
         self._check(feedback)
         own = self._in_engine_ids(feedback)
@@ -153,20 +173,25 @@ class Timeline:
         translate: Callable[[Feedback], Feedback | None],
     ) -> Iterator[Turn]:
         """Runs the engine on from the present state, and changes nothing."""
-        state, clock_us, judged_until_us = self.state, self.clock_us, self._judged_until_us
+        state, clock_us = self.state, self.clock_us
         for until_us, given in [*feedback, (AFTER_US, None)]:
-            for telemetry in stream(pieces, clock_us, until_us):
-                for part, last_us in self._cut(telemetry, judged_until_us):
-                    commands = self.commands.between(clock_us, last_us) if self.commands.knows(last_us) else None
-                    batch, clock_us = engine.Batch(part, commands, recomputed=last_us <= judged_until_us), last_us
-                    state, (output,) = engine.step(self.model, state, [batch])
-                    yield Turn(batch, clock_us, state, output)
+            for batch, last_us in self._batches(pieces, clock_us, until_us):
+                state, (output,) = engine.step(self.model, state, [batch])
+                clock_us = last_us
+                yield Turn(batch, clock_us, state, output)
             if given and (own := translate(given)):
                 try:
                     state, output = engine.hear(self.model, state, 0, own)
                 except SatwardenError:
                     continue  # the late data did away with what the feedback was about
                 yield Turn(own, clock_us, state, output)
+
+    def _batches(self, pieces: Sequence[Piece], clock_us: int, until_us: int) -> Iterator[tuple[engine.Batch, int]]:
+        for telemetry in stream(pieces, clock_us, until_us):
+            for part, last_us in self._cut(telemetry, self._judged_until_us):
+                commands = self.commands.between(clock_us, last_us) if self.commands.knows(last_us) else None
+                yield engine.Batch(part, commands, recomputed=last_us <= self._judged_until_us), last_us
+                clock_us = last_us
 
     def _cut(self, telemetry: Telemetry, judged_until_us: int) -> Iterator[tuple[Telemetry, int]]:
         """Cuts where recomputing ends, where commands become known or unknown, and before a leap that is in doubt.

@@ -46,7 +46,7 @@ class Player:
         self.state, self.clock_us = self.shelf.state(saved.state), microseconds(saved.clock)
 
     def play(self, record: records.Step | records.Heard, until_us: int = AFTER_US) -> Played:
-        state = engine.start(self.model, [self.satellite]) if self.state is None else self.state
+        state = self._start() if self.state is None else self.state
         if isinstance(record, records.Heard):
             self.state, output = engine.hear(self.model, state, 0, record.feedback)
             return Played(None, output)
@@ -62,3 +62,7 @@ class Player:
         self.state, (output,) = engine.step(self.model, state, [batch])
         self.clock_us = until_us
         return Played(batch, output)
+
+    def _start(self) -> engine.State:
+        started = next(self.source.entries(records.Started, satellite=self.satellite))
+        return engine.start(self.model, [self.satellite], started.record.trims)

@@ -4,7 +4,10 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import TypeVar
 
+from pydantic import Field
+
 from satwarden.audit import Entry, Record
+from satwarden.channels import Trim
 from satwarden.feedback import AcceptChange, Feedback, MarkNormal, Verdict
 from satwarden.incident import Incident, Notice, Value
 
@@ -16,6 +19,7 @@ class Started(Record):
 
     release: str
     horizon_s: float
+    trims: dict[str, Trim] = Field(default_factory=dict)  # the satellite's calibration, where it shares a model
 
 
 class Versions(Value):

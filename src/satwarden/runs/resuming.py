@@ -20,7 +20,8 @@ def resume(store: Store, shelf: stored.Shelf) -> Recorder:
     if started is None or started.satellite is None:
         raise RunError(f"{store.folder}: this log is not that of a run. Give a folder that `satwarden triage` wrote.")
     *_, adopted = (entry.record for entry in store.entries(records.ModelAdopted))
-    timeline = Timeline(shelf.model(adopted), started.satellite, timedelta(seconds=started.record.horizon_s))
+    horizon = timedelta(seconds=started.record.horizon_s)
+    timeline = Timeline(shelf.model(adopted), started.satellite, horizon, trims=started.record.trims)
     recorder = Recorder(store, timeline, adopted.versions)
     _recall_input(recorder, shelf)
     heard_since = _recall_output(store, timeline.ledger)

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import timedelta
+from functools import partial
 from importlib import metadata
 from os import PathLike
 from pathlib import Path
 
 from satwarden import audit, report
+from satwarden.channels import Trims
+from satwarden.engine import Batch, Output, State
 from satwarden.errors import RunError
 from satwarden.feedback import Feedback
 from satwarden.incident import Incident
@@ -64,6 +67,19 @@ class Run:
         self, archive: Archive, commands: Commands | None, notes: Iterable[str] = (), progress: Progress = silently
     ) -> Outcome:
         """Stores a dump, then judges it. All of it is stored first, so that a late one rewinds only once."""
+        intake, notes = self.receive(archive, commands, notes, progress)
+        ledger = self.timeline.ledger
+        before, withdrawn_before = dict(ledger.latest), len(ledger.withdrawn)
+        self._judge(intake.frames, progress)
+        self._half_taken = False
+        changed = [incident for incident in self.incidents if incident != before.get(incident.id)]
+        notices = [notice for _, notice in ledger.notices]
+        return Outcome(self.incidents, changed, ledger.withdrawn[withdrawn_before:], notices, notes, intake)
+
+    def receive(
+        self, archive: Archive, commands: Commands | None, notes: Iterable[str] = (), progress: Progress = silently
+    ) -> tuple[Intake, tuple[str, ...]]:
+        """The first half of `take`. Nothing can be committed until all of it has been judged."""
         admission, self._half_taken = Admission(self.model), True
         intake, first_us, last_us, read = Intake(), AFTER_US, BEFORE_US, 0
         for chunk in filter(len, archive.chunks()):
@@ -74,14 +90,13 @@ class Run:
             intake += self._take_commands(commands, first_us, last_us)
         notes = tuple(map(_printable, (*notes, *archive.notes, *describe_intake(intake), *self._doubts(intake))))
         self.append(records.DumpRead(source=_printable(archive.name), intake=asdict(intake), notes=notes))
+        return intake, notes
 
-        ledger = self.timeline.ledger
-        before, withdrawn_before = dict(ledger.latest), len(ledger.withdrawn)
-        self._judge(intake.frames, progress)
+    def judging(self) -> Iterator[tuple[Batch, Callable[[State, Output], None]]]:
+        """The second half, for a caller that steps many satellites at once: each batch, and where its result goes."""
+        for batch in self.timeline.due():
+            yield batch, partial(self._note_stepped, batch)
         self._half_taken = False
-        changed = [incident for incident in self.incidents if incident != before.get(incident.id)]
-        notices = [notice for _, notice in ledger.notices]
-        return Outcome(self.incidents, changed, ledger.withdrawn[withdrawn_before:], notices, notes, intake)
 
     def hear(self, feedback: Feedback, by: str, note: str = "") -> records.FeedbackGiven:
         """Takes an operator's word, which outlasts a rewind."""
@@ -106,6 +121,9 @@ class Run:
         if publish:
             self.store.publish({INCIDENTS_FILE: incidents_json(self.incidents), REPORT_FILE: self._report().encode()})
         self.store.commit(sign=sign)
+
+    def _note_stepped(self, batch: Batch, state: State, output: Output) -> None:
+        self._recorder.note(self.timeline.stepped(batch, state, output))
 
     def _take_frames(self, offered: Telemetry) -> Intake:
         fresh, intake = self.timeline.sift(offered)
@@ -162,12 +180,21 @@ class Run:
 
 
 @contextmanager
-def create_run(folder: str | PathLike[str], model: Model, satellite: str, horizon: timedelta) -> Iterator[Run]:
-    """The folder appears when the block ends, which must commit."""
-    timeline = Timeline(model, satellite, horizon)
+def create_run(
+    folder: str | PathLike[str],
+    model: Model,
+    satellite: str,
+    horizon: timedelta,
+    trims: Trims | None = None,
+    model_file: Path | None = None,
+) -> Iterator[Run]:
+    """The folder appears when the block ends, which must commit. `model_file`, a copy of the model, is linked."""
+    timeline = Timeline(model, satellite, horizon, trims=trims)
     with audit.create_store(Path(folder)) as store:
-        store.append(records.Started(release=_release(), horizon_s=horizon.total_seconds()), satellite)
-        adopted = stored.keep_model(store, model)
+        store.append(
+            records.Started(release=_release(), horizon_s=horizon.total_seconds(), trims=dict(trims or {})), satellite
+        )
+        adopted = stored.keep_model(store, model, model_file)
         store.append(adopted, satellite)
         yield Run(Recorder(store, timeline, adopted.versions), stored.Shelf(store))
 

@@ -4,6 +4,7 @@ import io
 from collections.abc import Sequence
 from datetime import datetime
 from functools import lru_cache
+from pathlib import Path
 
 import polars as pl
 import rfc8785
@@ -49,7 +50,7 @@ def keep_state(store: Store, state: State) -> str:
     return store.keep("states", ".state", packing.pack(state))
 
 
-def keep_model(store: Store, model: Model) -> ModelAdopted:
+def keep_model(store: Store, model: Model, twin: Path | None = None) -> ModelAdopted:
     mission = model.mission.model_dump(mode="json")
     versions = Versions(
         model=model.id,
@@ -57,7 +58,7 @@ def keep_model(store: Store, model: Model) -> ModelAdopted:
         calibration=sha256(packing.pack(model.detector.thresholds)),
         policy=sha256(rfc8785.dumps(mission["policy"])),
     )
-    return ModelAdopted(file=store.keep("models", ".model", model.to_bytes()), versions=versions)
+    return ModelAdopted(file=store.keep("models", ".model", model.to_bytes(), twin), versions=versions)
 
 
 class Shelf:
@@ -80,4 +81,7 @@ class Shelf:
         return packing.unpack(self.source.read(name), State)
 
     def model(self, adopted: ModelAdopted) -> Model:
-        return Model.from_bytes(self.source.read(adopted.file))
+        return _model(self.source.read(adopted.file))
+
+
+_model = lru_cache(maxsize=1)(Model.from_bytes)  # a fleet's runs all hold the same one
