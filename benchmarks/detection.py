@@ -23,7 +23,7 @@ from satwarden.telemetry import Label, microseconds
 from satwarden.training import contrast
 
 
-def untrained(level, scaling, neighbours, rng):
+def untrained(level, scaling, neighbours, rng, trunk):
     return contrast.new_encoder(level.shape[1], rng)
 
 

@@ -21,5 +21,9 @@ class RunError(SatwardenError):
     """A run folder cannot be created, opened or continued."""
 
 
+class FederationError(SatwardenError):
+    """A federation cannot be started, joined or finished."""
+
+
 class VerificationError(SatwardenError):
     """A record does not verify or replay."""

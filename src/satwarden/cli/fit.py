@@ -18,6 +18,7 @@ def fit(
     mission: Annotated[Path | None, typer.Option(help="Components, dependencies, limits and policy.")] = None,
     commands: Annotated[Path | None, typer.Option(help="The command log.")] = None,
     labels: Annotated[Path | None, typer.Option(help="Known faults, which are not learned as normal.")] = None,
+    encoder: Annotated[Path | None, typer.Option(help="Start from this encoder, from `federation`.")] = None,
     seed: Annotated[int, typer.Option(min=0, help="The same data and seed give the same model.")] = 0,
     replace: Annotated[bool, typer.Option("--replace", help="Write over an earlier model.")] = False,
 ) -> None:
@@ -35,7 +36,14 @@ def fit(
         from satwarden import training
 
         model = training.fit(
-            archive, mission, commands, labels, seed, options=options, progress=lambda stage: show(stage, 0, 0)
+            archive,
+            mission,
+            commands,
+            labels,
+            seed,
+            encoder=encoder,
+            options=options,
+            progress=lambda stage: show(stage, 0, 0),
         )
     model.save(out)
     for note in archive.notes:

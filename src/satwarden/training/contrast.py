@@ -15,6 +15,7 @@ from satwarden.detection.encoder import DILATIONS, EMBEDDING, SHARED, WIDTH, WIN
 from satwarden.detection.history import Scaling
 from satwarden.training.clustering import fit_regimes
 from satwarden.training.descent import descend, laplace_loss, weights
+from satwarden.training.trunk import Trunk
 
 HORIZONS = np.array([1, 4, 16])
 SHIFT = 8
@@ -39,21 +40,43 @@ class Learner(NamedTuple):
     across: np.ndarray  # (channels, neighbours * SHARED + 1, 2)
 
 
-def train_encoder(level: np.ndarray, scaling: Scaling, neighbours: np.ndarray, rng: np.random.Generator) -> Encoder:
-    """`level` is (frames, channels), NaN where not sampled."""
-    channels, pool = level.shape[1], _draw_pool(level, rng)
-    learner = Learner(
+def train_encoder(
+    level: np.ndarray, scaling: Scaling, neighbours: np.ndarray, rng: np.random.Generator, trunk: Trunk | None = None
+) -> Encoder:
+    """`level` is (frames, channels), NaN where not sampled. The convolutions start from `trunk`, or else at random."""
+    pool, learner = draw_pool(level, rng), new_learner(neighbours, rng)
+    if trunk:
+        learner = learner._replace(encoder=trunk.under(learner.encoder))
+    steps = int(min(len(level) / 50 + 10, 150, 6_000 / level.shape[1] + 10))
+    for finished in range(ROUNDS):
+        learner = practise(learner, pool, scaling, neighbours, steps, rng, mine=finished > 0)
+    return learner.encoder
+
+
+def practise(
+    learner: Learner,
+    pool: Pool,
+    scaling: Scaling,
+    neighbours: np.ndarray,
+    steps: int,
+    rng: np.random.Generator,
+    *,
+    mine: bool,
+) -> Learner:
+    """One round. With `mine`, the regimes that the learner sees so far choose the negatives."""
+    if mine:
+        embeddings = np.asarray(embed_pool(learner.encoder, scaling, pool.levels))
+        pool = pool._replace(regime=fit_regimes(embeddings, rng).place(embeddings).regime)
+    return descend(_loss, learner, (pool, scaling, neighbours), steps, 1e-2, rng)
+
+
+def new_learner(neighbours: np.ndarray, rng: np.random.Generator) -> Learner:
+    channels, heard = neighbours.shape
+    return Learner(
         new_encoder(channels, rng),
         np.zeros((channels, WIDTH + 1, len(HORIZONS), 2), "f4"),
-        np.zeros((channels, neighbours.shape[1] * SHARED + 1, 2), "f4"),
+        np.zeros((channels, heard * SHARED + 1, 2), "f4"),
     )
-    steps = int(min(len(level) / 50 + 10, 150, 6_000 / channels + 10))
-    for finished in range(ROUNDS):
-        if finished:
-            embeddings = np.asarray(_embed_pool(learner.encoder, scaling, pool.levels))
-            pool = pool._replace(regime=fit_regimes(embeddings, rng).place(embeddings).regime)
-        learner = descend(_loss, learner, (pool, scaling, neighbours), steps, 1e-2, rng)
-    return learner.encoder
 
 
 def new_encoder(channels: int, rng: np.random.Generator) -> Encoder:
@@ -65,7 +88,7 @@ def new_encoder(channels: int, rng: np.random.Generator) -> Encoder:
     )
 
 
-def _draw_pool(level: np.ndarray, rng: np.random.Generator) -> Pool:
+def draw_pool(level: np.ndarray, rng: np.random.Generator) -> Pool:
     frames = rng.integers(len(level), size=np.clip(100_000 // level.shape[1], 256, 2048))
     windows = []
     for column in level.T:
@@ -82,7 +105,7 @@ def _encode(encoder: Encoder, scaling: Scaling, levels: jax.Array) -> tuple[jax.
 
 
 @jax.jit
-def _embed_pool(encoder: Encoder, scaling: Scaling, levels: jax.Array) -> jax.Array:
+def embed_pool(encoder: Encoder, scaling: Scaling, levels: jax.Array) -> jax.Array:
     return _encode(encoder, scaling, levels)[1]
 
 

@@ -21,6 +21,7 @@ from satwarden.telemetry import Commands, Label, Telemetry, microseconds
 from satwarden.trace import Trace
 from satwarden.training import calibration, learning, screening, survey
 from satwarden.training.sample import healthy_sample, without
+from satwarden.training.trunk import Trunk, TrunkInput, read_trunk
 
 _LEAD_IN = 512  # frames before a labelled fault, for the networks to settle
 _MOST_OF_A_FAULT = 4096
@@ -35,23 +36,26 @@ def fit(
     labels: Any = None,
     seed: int = 0,
     *,
+    encoder: TrunkInput = None,
     options: ReadOptions | None = None,
     progress: Callable[[str], None] | None = None,
 ) -> Model:
     """Learns what is normal. Labelled intervals are left out of that, and teach the diagnosis where they name a cause.
 
     `telemetry` is a file, a folder, a list of those, or a Polars or pandas frame.
+    `encoder` is a federation's encoder to start from.
     """
     say, rng = progress or (lambda _: None), np.random.default_rng(seed)
+    trunk = read_trunk(encoder)
     say("Reading the training data")
     known, archive = read_mission(mission), open_telemetry(telemetry, options)
     log, faults = read_commands(commands, options), read_labels(labels, options)
     _check_names(known, archive, "The mission" if isinstance(mission, Mission) else str(mission))
     sample, glitches = screening.without_glitches(healthy_sample(archive, faults))
-    lesson = _learn(sample, known, log, archive.name, rng, say)
+    lesson = _learn(sample, known, log, archive.name, rng, say, trunk)
     if suspects := screening.suspects(lesson.signals, lesson.reading.time_us, lesson.schema.names):
         say("Learning again, without stretches that look faulty")
-        lesson = _learn(without(lesson.sample, suspects), known, log, archive.name, rng, say)
+        lesson = _learn(without(lesson.sample, suspects), known, log, archive.name, rng, say, trunk)
     sample, schema, reading, perception, signals = lesson
     channels = [source.name for source in schema.judged]
     known = known.with_limits(archive.limits).covering(channels)
@@ -90,11 +94,17 @@ class _Lesson(NamedTuple):
 
 
 def _learn(
-    sample: Telemetry, mission: Mission, log: Commands | None, name: str, rng: np.random.Generator, say: Callable
+    sample: Telemetry,
+    mission: Mission,
+    log: Commands | None,
+    name: str,
+    rng: np.random.Generator,
+    say: Callable,
+    trunk: Trunk | None,
 ) -> _Lesson:
     schema = survey.survey(sample, mission, log, name)
     reading = schema.read(schema.start(), sample, log)[1]
-    learned = learning.learn(reading.frames, schema.cadence_s, rng, say)
+    learned = learning.learn(reading.frames, schema.cadence_s, rng, say, trunk)
     return _Lesson(sample, schema, reading, learned.perception, learned.out_of_fold(reading.frames))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,13 +13,14 @@ from satwarden.detection import history, shapes
 from satwarden.detection.detector import Detector, Memory, Observation
 from satwarden.detection.encoder import WINDOW
 from satwarden.detection.heads import FOLDS
-from satwarden.detection.history import Features, History
+from satwarden.detection.history import Features, History, Scaling
 from satwarden.detection.inputs import Frames
 from satwarden.detection.perception import Perception, Signals
 from satwarden.telemetry import Commands, Telemetry
 from satwarden.trace import Trace
 from satwarden.training import clustering, contrast, regression, survey
 from satwarden.training.sweeps import joined, picked, sweep
+from satwarden.training.trunk import Trunk
 
 _perceive = jax.jit(Perception.__call__)
 
@@ -49,16 +50,31 @@ class Learned:
         return joined(parts)
 
 
-def learn(frames: Frames, cadence_s: float, rng: np.random.Generator, say: Callable[[str], None]) -> Learned:
-    channels = frames.absent.shape[1]
-    scaled, fold = frames.scaled[:, :channels], folds(len(frames.scaled))
+class Levels(NamedTuple):
+    """What the encoder trains on."""
+
+    level: np.ndarray  # (frames, channels), NaN where not sampled
+    scaling: Scaling
+    neighbours: np.ndarray
+    finest: np.ndarray
+
+
+def levels(frames: Frames, cadence_s: float) -> Levels:
+    scaled, flags = np.hsplit(frames.scaled, [frames.absent.shape[1]])
     scaling, finest = survey.fit_scaling(scaled, cadence_s)
     level = np.arcsinh((scaled - scaling.centre) / scaling.knee) * scaling.gain
     held = pl.DataFrame(level, nan_to_null=True).fill_null(strategy="forward").fill_null(0).to_numpy()
-    neighbours = survey.choose_neighbours(held, frames.scaled[:, channels:])
+    return Levels(level, scaling, survey.choose_neighbours(held, flags), finest)
+
+
+def learn(
+    frames: Frames, cadence_s: float, rng: np.random.Generator, say: Callable[[str], None], trunk: Trunk | None = None
+) -> Learned:
+    scaled, fold = frames.scaled[:, : frames.absent.shape[1]], folds(len(frames.scaled))
+    level, scaling, neighbours, finest = levels(frames, cadence_s)
 
     say("Training the encoder")
-    encoder = contrast.train_encoder(level, scaling, neighbours, rng)
+    encoder = contrast.train_encoder(level, scaling, neighbours, rng, trunk)
     start = History.empty(frames.scaled.shape[1])
     clean = sweep(_advance, (encoder, scaling), start, frames)[1]
 
