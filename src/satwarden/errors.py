@@ -25,5 +25,17 @@ class FederationError(SatwardenError):
     """A federation cannot be started, joined or finished."""
 
 
+class NotFoundError(SatwardenError):
+    """The service knows no such satellite, incident, user or model."""
+
+
+class AccessError(SatwardenError):
+    """The credentials are wrong, or do not allow this."""
+
+
+class OverloadError(SatwardenError):
+    """The service cannot take this now. Nothing was changed, and the same request may be made again."""
+
+
 class VerificationError(SatwardenError):
     """A record does not verify or replay."""

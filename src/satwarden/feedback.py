@@ -1,10 +1,12 @@
 """What people tell the engine. Each kind changes its state, so each is logged and replayed like telemetry."""
 
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
-from satwarden.incident import Value
+from satwarden.errors import InputError
+from satwarden.incident import Incident, Value
 
 
 class MarkNormal(Value):
@@ -29,6 +31,19 @@ class Verdict(Value):
     component: str | None
     kind: Literal["component", "sensor"] = "component"
     channel: str | None = None
+
+    @classmethod
+    def confirming(cls, incident: Incident) -> Self:
+        for cause in incident.diagnosis.causes[:1]:
+            return cls(incident=incident.id, component=cause.component, kind=cause.kind, channel=cause.channel)
+        raise InputError(f"{incident.id} names no cause to confirm. Overturn it, and give the cause.")
+
+    @classmethod
+    def naming(cls, incident: str, component: str | None, sensor: str | None, owners: Mapping[str, str]) -> Self:
+        """`sensor` is the channel whose sensor failed, and `owners` gives each channel's component."""
+        if sensor is None:
+            return cls(incident=incident, component=component)
+        return cls(incident=incident, component=owners.get(sensor), kind="sensor", channel=sensor)
 
 
 Feedback = Annotated[MarkNormal | AcceptChange | Verdict, Field(discriminator="act")]

@@ -17,7 +17,7 @@ from pydantic import TypeAdapter
 
 from satwarden.audit import disk
 from satwarden.audit.records import Record
-from satwarden.errors import RunError
+from satwarden.errors import InputError, RunError
 from satwarden.home import home
 
 PRIVATE_FILE, PUBLIC_FILE, HANDOVERS_FILE = "signing.pem", "signing.pub", "handovers.json"
@@ -78,10 +78,14 @@ def key_at(path: Path) -> Ed25519PrivateKey:
             _create(path)
         if os.name == "posix" and path.stat().st_mode & 0o077:
             raise RunError(f"{path}: others can read this private key. Run `chmod 600` on it, then rotate it.")
-        key = pem.load_pem_private_key(path.read_bytes(), password=None)
-        if not isinstance(key, Ed25519PrivateKey):
-            raise ValueError
-        return key
+        return _private_key(path.read_bytes())
+
+
+def parse_private_key(text: str) -> Ed25519PrivateKey:
+    try:
+        return _private_key(text.encode())
+    except (ValueError, TypeError, UnsupportedAlgorithm) as error:
+        raise InputError(f"This is no unencrypted Ed25519 key in PEM. Give the text of {PRIVATE_FILE}.") from error
 
 
 def read_public_key(path: Path) -> str:
@@ -136,6 +140,13 @@ def _create(path: Path) -> None:
             disk.replace(path.with_suffix(".pub"), public_pem(key))
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _private_key(text: bytes) -> Ed25519PrivateKey:
+    key = pem.load_pem_private_key(text, password=None)
+    if not isinstance(key, Ed25519PrivateKey):
+        raise ValueError
+    return key
 
 
 def _private_pem(key: Ed25519PrivateKey) -> bytes:

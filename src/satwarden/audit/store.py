@@ -151,12 +151,12 @@ def read_store(folder: Path) -> Iterator[Store]:
 
 
 @contextmanager
-def open_store(folder: Path) -> Iterator[Store]:
+def open_store(folder: Path, wait_s: float | None = None) -> Iterator[Store]:
     """Opens this user's own folder to add to it. What is not committed inside the block is undone.
 
     The log is checked first, or the next signature would bless whatever was done to it.
     """
-    with explained(folder), closing(_connect(folder, write=True)) as log:
+    with explained(folder), closing(_connect(folder, write=True, wait_s=wait_s)) as log:
         store = Store(folder, log, scan(log))
         if store.checkpoint().key not in keys.own_public_keys():
             raise RunError(
@@ -186,10 +186,10 @@ def explained(folder: Path) -> Iterator[None]:
         raise VerificationError(f"{folder / LOG_FILE}: {error}. Use an intact copy.") from error
 
 
-def _connect(folder: Path, write: bool) -> Log:
+def _connect(folder: Path, write: bool, wait_s: float | None = None) -> Log:
     path = folder / LOG_FILE
     if path.is_file():
-        return Log.connect(path, write=write, wait_s=LOCK_WAIT_S)
+        return Log.connect(path, write=write, wait_s=LOCK_WAIT_S if wait_s is None else wait_s)
     if any(_KEPT_FILE.fullmatch(kept.name) for kept in folder.glob("*/*-*")):
         raise VerificationError(f"{path}: the log of this run is missing. Use an intact copy.")
     raise RunError(f"{folder}: there is no run here. Give a folder that `satwarden triage --out` wrote.")

@@ -1,6 +1,7 @@
 """Where autonomy stands, as it follows from the log. Nothing else is stored."""
 
 from collections import defaultdict
+from copy import copy
 from dataclasses import dataclass
 
 from satwarden.audit import Record, Store, disk
@@ -67,6 +68,14 @@ class Ledger:
 
     def incident(self, name: str) -> Incident | None:
         return self.views[name][-1][1].incident if name in self.views else None
+
+    def in_brief(self) -> "Ledger":
+        """A copy that takes no more records, and forgets all views of a cleared incident but its last."""
+        brief = copy(self)
+        brief.views = {
+            name: views[-1:] if views[-1][1].incident.cleared else views for name, views in self.views.items()
+        }
+        return brief
 
     def is_planned_by_policy(self, incident: str) -> bool:
         return self.views[incident][-1][1].versions.policy == self.policy_version

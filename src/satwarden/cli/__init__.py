@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from satwarden.cli import audit, demo, evaluate, feedback, fit, inspect, mission, refit, regimes, respond, triage
+from satwarden.cli import audit, demo, evaluate, feedback, fit, inspect, mission, refit, regimes, respond, serve, triage
 from satwarden.errors import SatwardenError, VerificationError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app.command()(triage.triage)
 app.command()(evaluate.evaluate)
 app.command()(regimes.regimes)
 app.command()(refit.refit)
+app.command()(serve.serve)
 app.add_typer(feedback.app, name="feedback")
 app.add_typer(respond.app, name="respond")
 app.add_typer(mission.app, name="mission")

@@ -47,12 +47,7 @@ def confirm(run: RunFolder, incident: IncidentId, by: Person = None, note: Note 
     """Confirm an incident's likeliest cause."""
     from satwarden.feedback import Verdict
 
-    def verdict(opened: Run) -> Verdict:
-        for cause in opened.timeline.ledger.find(incident).diagnosis.causes[:1]:
-            return Verdict(incident=incident, component=cause.component, kind=cause.kind, channel=cause.channel)
-        raise InputError(f"{incident} names no cause to confirm. Give the cause with `satwarden feedback overturn`.")
-
-    _tell(run, verdict, by, note)
+    _tell(run, lambda opened: Verdict.confirming(opened.timeline.ledger.find(incident)), by, note)
 
 
 @app.command()
@@ -70,14 +65,7 @@ def overturn(
         raise InputError("Give the true cause with exactly one of --component, --sensor and --unknown.")
     from satwarden.feedback import Verdict
 
-    def verdict(opened: Run) -> Verdict:
-        if sensor is None:
-            return Verdict(incident=incident, component=component)
-        return Verdict(
-            incident=incident, component=opened.model.mission.owners.get(sensor), kind="sensor", channel=sensor
-        )
-
-    _tell(run, verdict, by, note)
+    _tell(run, lambda opened: Verdict.naming(incident, component, sensor, opened.model.mission.owners), by, note)
 
 
 def _tell(folder: Path, compose: Callable[[Run], Feedback], by: str | None, note: str) -> None:

@@ -13,14 +13,9 @@ from satwarden.mission import hint
 from satwarden.model import Model
 from satwarden.runs import records
 from satwarden.runs.moments import retrace
-from satwarden.runs.review import account
+from satwarden.runs.review import account, acts_on
 from satwarden.runs.stored import Shelf, to_clock_us
 from satwarden.telemetry import microseconds
-
-_TURNS = (records.Step, records.Heard, records.Rewind)
-_COURSE = (*_TURNS, records.Decision, records.Noticed)
-# Outside the stretch that is replayed, these would read as steps that replay has to take.
-_NOT_TOLD = {kind.kind for kind in (*_COURSE, audit.Excerpted)}
 
 
 def write_packet(folder: str | PathLike[str], incident: str, out: str | PathLike[str]) -> None:
@@ -34,20 +29,21 @@ def write_packet(folder: str | PathLike[str], incident: str, out: str | PathLike
             raise InputError(f"{folder}: there is no incident {incident!r}{known}")
         needed = _needed_to_replay(store, decisions)
         files = [name for entry in needed if (name := _file_of(entry))]
-        told = [position for position, kind in store.log.mentioning(incident).items() if kind not in _NOT_TOLD]
+        acts = acts_on(store, incident)
         model = Shelf(store).model([e.record for e in needed if isinstance(e.record, records.ModelAdopted)][-1])
-        pages = {"account.html": account(store, decisions, told), "report.html": _plots(store, model, decisions[-1])}
+        pages = {"account.html": account(store, decisions, acts), "report.html": _plots(store, model, decisions[-1])}
         texts = {name: page.encode() for name, page in pages.items()}
-        audit.write_excerpt(store, Path(out), incident, [*told, *(entry.position for entry in needed)], files, texts)
+        positions = [*(act.position for act in acts), *(entry.position for entry in needed)]
+        audit.write_excerpt(store, Path(out), incident, positions, files, texts)
 
 
 def _needed_to_replay(store: Store, decisions: list[Entry[records.Decision]]) -> list[Entry]:
     """All that the engine did from a waypoint before the incident to its last decision, and all that it was given."""
-    later_turns = (entry.position for entry in store.entries(*_TURNS) if entry.position > decisions[-1].position)
+    later_turns = (entry.position for entry in store.entries(*records.TURNS) if entry.position > decisions[-1].position)
     end = next(later_turns, store.log.frontier.size)
     waypoint = _waypoint_before(store, decisions, end)
     start, after_us = (waypoint.position, microseconds(waypoint.record.clock)) if waypoint else (0, to_clock_us(None))
-    course = [entry for entry in store.entries(*_COURSE) if start < entry.position < end]
+    course = [entry for entry in store.entries(*records.COURSE) if start < entry.position < end]
     until = max(entry.record.clock for entry in course if isinstance(entry.record, records.Step))
     models = [entry for entry in store.entries(records.ModelAdopted) if entry.position < end]
     frames = [e for e in store.entries(records.FramesReceived) if after_us < microseconds(e.record.last)]

@@ -204,6 +204,8 @@ class InputArchived(Record):
     by: str
 
 
+TURNS = (Step, Heard, Rewind)
+COURSE = (*TURNS, Decision, Noticed)  # all that the engine did
 R = TypeVar("R", bound=Record)
 
 

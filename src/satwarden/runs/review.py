@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from satwarden.audit import Entry, Store
+from satwarden.audit import Entry, Excerpted, Store
 from satwarden.feedback import Verdict
 from satwarden.incident import Incident
 from satwarden.monitor.commandlog import CommandLog
@@ -19,6 +19,7 @@ from satwarden.telemetry import microseconds
 
 _LOOK_BACK = timedelta(days=1)
 _MOST_ROWS = 30
+_ENGINES_OWN = {kind.kind for kind in (*records.COURSE, Excerpted)}
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,11 @@ class Act:
     details: dict[str, Any]
 
 
-def account(store: Store, decisions: Sequence[Entry[records.Decision]], acts: Sequence[int]) -> str:
+def acts_on(store: Store, incident: str) -> list[Act]:
+    return [_act(store, at) for at, kind in store.log.mentioning(incident).items() if kind not in _ENGINES_OWN]
+
+
+def account(store: Store, decisions: Sequence[Entry[records.Decision]], acts: Sequence[Act]) -> str:
     standing: list[Entry[Any]] = records.standing(store.entries(records.Decision, records.Noticed, records.Rewind))
     stands = {entry.position for entry in standing}
     latest = {e.record.incident.id: e.record.incident for e in standing if isinstance(e.record, records.Decision)}
@@ -49,7 +54,7 @@ def account(store: Store, decisions: Sequence[Entry[records.Decision]], acts: Se
         onset_received=_received(store, incident.onset),
         raise_received=_received(store, first.record.incident.raised),
         commands=_commands_before(store, incident),
-        acts=[_act(store, position) for position in acts],
+        acts=acts,
         alike=[other for other in latest.values() if other.id != incident.id and _blamed(other) == _blamed(incident)],
         notices=[notice for notice in notices if incident.onset - _LOOK_BACK <= notice.time <= incident.updated],
         verdicts=_verdicts(store),

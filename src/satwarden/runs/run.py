@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import timedelta
@@ -11,6 +11,7 @@ from functools import partial
 from importlib import metadata
 from os import PathLike
 from pathlib import Path
+from typing import Protocol
 
 from satwarden import audit, report
 from satwarden.channels import Trims
@@ -18,7 +19,6 @@ from satwarden.engine import Batch, Output, State
 from satwarden.errors import RunError
 from satwarden.feedback import Feedback
 from satwarden.incident import Incident
-from satwarden.ingest import Archive
 from satwarden.model import Model
 from satwarden.monitor.admission import Admission
 from satwarden.monitor.history import AFTER_US, BEFORE_US, Intake
@@ -34,6 +34,18 @@ INCIDENTS_FILE, REPORT_FILE = "incidents.json", "report.html"
 _MOST_NOTES = 60
 
 
+class Dump(Protocol):
+    """Frames in time order, such as an `ingest.Archive`."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def rows(self) -> int: ...
+    @property
+    def notes(self) -> Sequence[str]: ...
+    def chunks(self) -> Iterator[Telemetry]: ...
+
+
 class Run:
     """Nothing done to it lasts until `commit`."""
 
@@ -41,6 +53,8 @@ class Run:
         self.store, self.timeline = recorder.store, recorder.timeline
         self._recorder, self._shelf = recorder, shelf
         self._half_taken = False
+        self.publishes_report = True  # the service draws it on request instead
+        self.has_whole_command_log = False  # the commands given are all that were sent, and speak for every frame
 
     @property
     def model(self) -> Model:
@@ -64,7 +78,7 @@ class Run:
         return self._recorder.append(record)
 
     def take(
-        self, archive: Archive, commands: Commands | None, notes: Iterable[str] = (), progress: Progress = silently
+        self, archive: Dump, commands: Commands | None, notes: Iterable[str] = (), progress: Progress = silently
     ) -> Outcome:
         """Stores a dump, then judges it. All of it is stored first, so that a late one rewinds only once."""
         intake, notes = self.receive(archive, commands, notes, progress)
@@ -77,7 +91,7 @@ class Run:
         return Outcome(self.incidents, changed, ledger.withdrawn[withdrawn_before:], notices, notes, intake)
 
     def receive(
-        self, archive: Archive, commands: Commands | None, notes: Iterable[str] = (), progress: Progress = silently
+        self, archive: Dump, commands: Commands | None, notes: Iterable[str] = (), progress: Progress = silently
     ) -> tuple[Intake, tuple[str, ...]]:
         """The first half of `take`. Nothing can be committed until all of it has been judged."""
         admission, self._half_taken = Admission(self.model), True
@@ -86,6 +100,8 @@ class Run:
             intake += self._take_frames(admission.admit(chunk, archive.name))
             first_us, last_us, read = min(first_us, int(chunk.time_us[0])), int(chunk.time_us[-1]), read + len(chunk)
             progress("Reading", read, archive.rows)
+        if self.has_whole_command_log:
+            first_us, last_us = BEFORE_US + 1, max(last_us, self.timeline.clock_us)
         if commands is not None:
             intake += self._take_commands(commands, first_us, last_us)
         notes = tuple(map(_printable, (*notes, *archive.notes, *describe_intake(intake), *self._doubts(intake))))
@@ -119,8 +135,14 @@ class Run:
             raise RunError(f"{self.store.folder}: a dump failed half way, so nothing can be committed. Open it again.")
         self._recorder.save_marks()
         if publish:
-            self.store.publish({INCIDENTS_FILE: incidents_json(self.incidents), REPORT_FILE: self._report().encode()})
+            pages = {REPORT_FILE: self.report().encode()} if self.publishes_report else {}
+            self.store.publish({INCIDENTS_FILE: incidents_json(self.incidents), **pages})
         self.store.commit(sign=sign)
+
+    def report(self) -> str:
+        ledger = self.timeline.ledger
+        history, notices = [view for _, view in ledger.views], [notice for _, notice in ledger.notices]
+        return report.render(self.model, self._recorder.digest, self.incidents, history, notices, self._notes())
 
     def _note_stepped(self, batch: Batch, state: State, output: Output) -> None:
         self._recorder.note(self.timeline.stepped(batch, state, output))
@@ -163,11 +185,6 @@ class Run:
             start = min(start, self.timeline.frames)
             progress("Judging", self.timeline.frames - start, end - start)
 
-    def _report(self) -> str:
-        ledger = self.timeline.ledger
-        history, notices = [view for _, view in ledger.views], [notice for _, notice in ledger.notices]
-        return report.render(self.model, self._recorder.digest, self.incidents, history, notices, self._notes())
-
     def _notes(self) -> list[str]:
         notes = list(dict.fromkeys(note for dump in self.store.entries(records.DumpRead) for note in dump.record.notes))
         notes += [f"{old.id} was withdrawn: late data showed no incident." for old in self.timeline.ledger.withdrawn]
@@ -200,9 +217,9 @@ def create_run(
 
 
 @contextmanager
-def open_run(folder: str | PathLike[str]) -> Iterator[Run]:
+def open_run(folder: str | PathLike[str], wait_s: float | None = None) -> Iterator[Run]:
     """Holds the run's lock for the block. Another process waits for it."""
-    with audit.open_store(Path(folder)) as store:
+    with audit.open_store(Path(folder), wait_s) as store:
         shelf = stored.Shelf(store)
         yield Run(resume(store, shelf), shelf)
 

@@ -1,10 +1,12 @@
 """A run's models, frames, commands and states, to bytes and back."""
 
 import io
+from collections import deque
 from collections.abc import Sequence
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import polars as pl
 import rfc8785
@@ -18,6 +20,10 @@ from satwarden.monitor.commandlog import CommandLog
 from satwarden.monitor.history import BEFORE_US, Piece
 from satwarden.runs.records import CommandsReceived, FramesReceived, ModelAdopted, Versions
 from satwarden.telemetry import Commands, Telemetry, microseconds, moment
+
+# By the hash of their file. A service opens a thousand runs of one model, and holds and compiles it once.
+_models_in_use: WeakValueDictionary[str, Model] = WeakValueDictionary()
+_last_read: deque[Model] = deque(maxlen=1)  # stays in use between runs that are opened one after another
 
 
 def to_time(clock_us: int) -> datetime | None:
@@ -58,7 +64,9 @@ def keep_model(store: Store, model: Model, twin: Path | None = None) -> ModelAdo
         calibration=sha256(packing.pack(model.detector.thresholds)),
         policy=sha256(rfc8785.dumps(mission["policy"])),
     )
-    return ModelAdopted(file=store.keep("models", ".model", model.to_bytes(), twin), versions=versions)
+    file = store.keep("models", ".model", model.to_bytes(), twin)
+    _models_in_use[store.hash_of(file)] = model
+    return ModelAdopted(file=file, versions=versions)
 
 
 class Shelf:
@@ -81,7 +89,7 @@ class Shelf:
         return packing.unpack(self.source.read(name), State)
 
     def model(self, adopted: ModelAdopted) -> Model:
-        return _model(self.source.read(adopted.file))
-
-
-_model = lru_cache(maxsize=1)(Model.from_bytes)  # a fleet's runs all hold the same one
+        digest = self.source.manifest.hashes.get(adopted.file, "")
+        model = _models_in_use.get(digest) or Model.from_bytes(self.source.read(adopted.file))
+        _last_read.append(model)
+        return _models_in_use.setdefault(digest, model)

@@ -1,0 +1,32 @@
+"""`satwarden serve`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from satwarden.cli import terminal
+
+
+def serve(
+    model: Annotated[Path, typer.Option(help="From `fit`.")],
+    state: Annotated[Path, typer.Option(metavar="FOLDER", help="Holds all that the service keeps. Made on first use.")],
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 is any free one.")] = 8000,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    outbox: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Orders are left here as JSON files.")] = None,
+) -> None:
+    """Judge many satellites' telemetry as it comes, behind an API and a console."""
+    from satwarden import autonomy
+    from satwarden.model import load
+    from satwarden.service import server
+    from satwarden.service.api import create_app
+    from satwarden.service.core import Service
+
+    loaded, sender = load(model), autonomy.Outbox(outbox) if outbox else None
+    server.log_as_json("info")
+    with server.listen(port, host) as listener, Service(loaded, state, sender=sender) as service:
+        app = create_app(service)
+        terminal.say(f"Serving on {server.address(listener)}")
+        if service.folder.first_token.exists():
+            terminal.say(f"An administrator's token is in {service.folder.first_token}. Read it, then delete it.")
+        server.serve(app, listener)

@@ -1,0 +1,140 @@
+"""The fleet at a glance, its live events, and the service's own health."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from datetime import datetime
+from typing import Any, Literal
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import StreamingResponse
+from prometheus_client import CONTENT_TYPE_LATEST
+from pydantic import BaseModel, Field
+from pydantic_core import to_json
+
+from satwarden.incident import Notice, Severity
+from satwarden.service.api.guard import Anyone, TheService, Viewer
+from satwarden.service.api.refusals import without_paths
+from satwarden.service.core import Service
+from satwarden.service.events import Event
+from satwarden.service.satellite import Satellite
+
+router = APIRouter(tags=["fleet"])
+
+_HEARTBEAT_S = 15
+_MOST_UNSENT_EVENTS = 10_000
+
+
+class Overview(BaseModel):
+    name: str
+    recovering: bool = Field(description="After a restart, until its run has been read. The rest is empty meanwhile.")
+    trouble: str | None = Field(description="Why its run cannot be brought up to date.")
+    stopped: bool = Field(description="Its autonomy is stopped.")
+    model: str | None = None
+    frames: int = 0
+    last_frame: datetime | None = Field(None, description="On the telemetry's clock.")
+    received: datetime | None = Field(None, description="When its latest frames came, on the ground clock.")
+    age_s: float | None = Field(None, description="Of its last frame, by the ground clock.")
+    commands_known: bool = False
+    stale: list[str] = []
+    standing_changes: list[str] = []
+    open_incidents: int = 0
+    new_incidents: int = Field(0, description="Neither acknowledged, shelved nor closed.")
+    severity: Severity | None = Field(None, description="The worst among its open incidents.")
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"
+
+
+def overview(service: Service, satellite: Satellite) -> Overview:
+    present, trouble = satellite.lookout, satellite.trouble and without_paths(service, satellite.trouble)
+    known: dict[str, Any] = {"name": satellite.name, "trouble": trouble, "stopped": satellite.is_stopped}
+    if present is None:
+        return Overview(recovering=True, **known)
+    incidents, last_frame = present.ledger.incidents, satellite.last_frame
+    severities = [incident.severity for incident in incidents if not incident.cleared]
+    return Overview(
+        recovering=False,
+        model=present.model.id,
+        frames=present.frames,
+        last_frame=last_frame,
+        received=satellite.received,
+        age_s=(service.clock() - last_frame).total_seconds() if last_frame else None,
+        commands_known=present.commands is not None,
+        stale=present.state.stale(present.model),
+        standing_changes=present.state.standing_changes(present.model),
+        open_incidents=len(severities),
+        new_incidents=sum(satellite.status_of(incident) == "new" for incident in incidents),
+        severity="critical" if "critical" in severities else "warning" if severities else None,
+        **known,
+    )
+
+
+@router.get("/healthz")
+async def get_health() -> Health:
+    return Health()
+
+
+@router.get("/api/satellites")
+def list_satellites(service: TheService, _: Viewer) -> list[Overview]:
+    return [overview(service, satellite) for satellite in service.satellites]
+
+
+@router.get("/api/satellites/{name}")
+def get_satellite(name: str, service: TheService, _: Anyone) -> Overview:
+    """A feed reads `last_frame` to know where to go on."""
+    satellite = service.satellite(name)
+    if satellite.lookout is None:
+        satellite.seal()
+    return overview(service, satellite)
+
+
+@router.get("/api/satellites/{name}/notices")
+def list_notices(name: str, service: TheService, _: Viewer) -> list[Notice]:
+    """The latest fifty: stale channels, standing changes, trends and suppressed alarms."""
+    return service.satellite(name).present.notices
+
+
+@router.get("/api/jobs")
+def list_failing_jobs(service: TheService, _: Viewer) -> dict[str, str]:
+    """The background jobs whose last round failed, each with the reason."""
+    return {name: without_paths(service, reason) for name, reason in dict(service.jobs.failures).items()}
+
+
+@router.get("/api/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+def get_metrics(service: TheService, _: Viewer) -> Response:
+    """For Prometheus."""
+    return Response(service.metrics.render(), media_type=CONTENT_TYPE_LATEST)
+
+
+@router.get("/api/events", response_class=StreamingResponse, responses={200: {"content": {"text/event-stream": {}}}})
+async def stream_events(request: Request, service: TheService, caller: Viewer) -> StreamingResponse:
+    """Server-sent events. The first is `ready`: read the present state after it, since past events are not repeated."""
+    return StreamingResponse(_stream(request, service, caller.token), media_type="text/event-stream")
+
+
+async def _stream(request: Request, service: Service, token: str) -> AsyncIterator[bytes]:
+    """It ends when its credential does, and when its reader falls far behind."""
+    queue: asyncio.Queue[Event] = asyncio.Queue()
+    loop, quiet_s = asyncio.get_running_loop(), 0
+
+    def listen(event: Event) -> None:
+        if queue.qsize() <= _MOST_UNSENT_EVENTS:
+            loop.call_soon_threadsafe(queue.put_nowait, event)
+        else:
+            service.events.unsubscribe(listen)
+            behind.append(event)
+
+    behind: list[Event] = []
+    service.events.subscribe(listen)
+    try:
+        yield b'retry: 2000\ndata: {"kind":"ready"}\n\n'
+        while not (behind or request.app.state.is_stopping()) and service.access.is_valid(token):
+            try:
+                event, quiet_s = await asyncio.wait_for(queue.get(), 1), 0
+                yield b"data: %s\n\n" % to_json(vars(event) | {"view": event.view and event.view.to_dict()})
+            except TimeoutError:
+                if (quiet_s := quiet_s + 1) % _HEARTBEAT_S == 0:
+                    yield b":\n\n"
+    finally:
+        service.events.unsubscribe(listen)

@@ -1,0 +1,192 @@
+"""The incident queue, and what people say about an incident."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Query
+from pydantic import AwareDatetime, BaseModel, Field
+
+from satwarden.errors import InputError
+from satwarden.feedback import AcceptChange, MarkNormal, Verdict
+from satwarden.incident import Incident, Value
+from satwarden.runs import records
+from satwarden.runs.review import Act, acts_on
+from satwarden.service import acts
+from satwarden.service.api.forms import Name, Words
+from satwarden.service.api.guard import Anyone, Operator, TheService, Viewer
+from satwarden.service.core import Service
+from satwarden.service.handling import Handling, Status
+from satwarden.service.records import ShiftHandedOver
+from satwarden.service.satellite import Satellite
+
+router = APIRouter(prefix="/api", tags=["incidents"])
+
+View = Annotated[dict[str, Any], Field(description="An entry of `incidents.json`.")]
+_URGENCY = {"new": 0, "acknowledged": 1, "shelved": 2, "closed": 3}
+
+
+class Queued(BaseModel):
+    incident: View
+    status: Status
+    handling: Handling
+
+
+class History(BaseModel):
+    views: list[View] = Field(description="Those that stand, the first first.")
+    acts: list[Act] = Field(description="Comments, verdicts, votes, orders and all else that names it.")
+
+
+class Handover(BaseModel):
+    time: datetime
+    handover: ShiftHandedOver
+
+
+class Note(Value):
+    note: Words = ""
+
+
+class Shelving(Value):
+    reason: Words
+    until: AwareDatetime
+
+
+class Comment(Value):
+    text: Words
+
+
+class TrueCause(Note):
+    """Exactly one of the three."""
+
+    component: Name | None = None
+    sensor: Name | None = Field(None, description="The channel whose sensor failed.")
+    unknown: bool = False
+
+
+class Change(Note):
+    channel: Name
+
+
+class Shift(Note):
+    to: Name
+
+
+def queued(satellite: Satellite, incident: Incident) -> Queued:
+    handling = satellite.handling_of(incident.id)
+    return Queued(incident=incident.to_dict(), status=satellite.status_of(incident), handling=handling)
+
+
+def urgency(satellite: Satellite, incident: Incident) -> tuple:
+    """What needs a person comes first: the open before the cleared, the critical before the rest, then the newest."""
+    status = _URGENCY[satellite.status_of(incident)]
+    return status, incident.cleared is not None, incident.severity != "critical", -incident.raised.timestamp()
+
+
+@router.get("/satellites/{name}/incidents")
+def list_satellite_incidents(name: str, service: TheService, _: Anyone) -> list[View]:
+    """As in `incidents.json`, covering all input that has been acknowledged."""
+    return [incident.to_dict() for incident in service.satellite(name).incidents]
+
+
+@router.get("/incidents")
+def list_queue(
+    service: TheService,
+    _: Viewer,
+    status: Status | Literal["unclosed", "all"] = "unclosed",
+    offset: Annotated[int, Query(ge=0)] = 0,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 200,
+) -> list[Queued]:
+    """The whole fleet's, the most urgent first. A satellite that is `recovering` is not in it yet."""
+    wanted = {"all": set(_URGENCY), "unclosed": set(_URGENCY) - {"closed"}}.get(status, {status})
+    found = [pair for pair in service.incidents() if pair[0].status_of(pair[1]) in wanted]
+    return [queued(*pair) for pair in sorted(found, key=lambda pair: urgency(*pair))[offset : offset + limit]]
+
+
+@router.get("/incidents/{incident}")
+def get_incident(incident: str, service: TheService, _: Viewer) -> Queued:
+    return queued(*service.find(incident))
+
+
+@router.get("/incidents/{incident}/history")
+def get_history(incident: str, service: TheService, _: Viewer) -> History:
+    with service.find(incident)[0].reading() as store:
+        standing: list[Any] = records.standing(store.entries(records.Decision, records.Rewind))
+        views = [entry.record.incident.to_dict() for entry in standing if entry.record.incident.id == incident]
+        return History(views=views, acts=acts_on(store, incident))
+
+
+@router.post("/incidents/{incident}/acknowledge")
+def acknowledge(incident: str, service: TheService, caller: Operator, form: Note | None = None) -> Queued:
+    """Someone has seen it. A warning that then turns critical is new again."""
+    return _handle(service, caller.name, incident, "acknowledge", form.note if form else "")
+
+
+@router.post("/incidents/{incident}/shelve")
+def shelve(incident: str, form: Shelving, service: TheService, caller: Operator) -> Queued:
+    """Sets it aside for up to 30 days. It is new again when the time is up, or if it turns critical."""
+    return _handle(service, caller.name, incident, "shelve", form.reason, form.until)
+
+
+@router.post("/incidents/{incident}/unshelve")
+def unshelve(incident: str, service: TheService, caller: Operator, form: Note | None = None) -> Queued:
+    return _handle(service, caller.name, incident, "unshelve", form.note if form else "")
+
+
+@router.post("/incidents/{incident}/comments")
+def comment(incident: str, form: Comment, service: TheService, caller: Operator) -> Queued:
+    return _handle(service, caller.name, incident, "comment", form.text)
+
+
+@router.post("/incidents/{incident}/close")
+def close(incident: str, service: TheService, caller: Operator, form: Note | None = None) -> Queued:
+    """Takes an incident that has cleared out of the queue."""
+    return _handle(service, caller.name, incident, "close", form.note if form else "")
+
+
+@router.post("/incidents/{incident}/confirm")
+def confirm(incident: str, service: TheService, caller: Operator, form: Note | None = None) -> Queued:
+    """The leading cause was right."""
+    return _tell(service, caller.name, Verdict.confirming(service.find(incident)[1]), form)
+
+
+@router.post("/incidents/{incident}/overturn")
+def overturn(incident: str, form: TrueCause, service: TheService, caller: Operator) -> Queued:
+    """Gives the true cause."""
+    if (form.component is not None) + (form.sensor is not None) + form.unknown != 1:
+        raise InputError("Give the true cause as exactly one of component, sensor and unknown.")
+    owners = service.find(incident)[0].present.model.mission.owners
+    return _tell(service, caller.name, Verdict.naming(incident, form.component, form.sensor, owners), form)
+
+
+@router.post("/incidents/{incident}/normal")
+def mark_normal(incident: str, service: TheService, caller: Operator, form: Note | None = None) -> Queued:
+    """It was a rare but normal event. It clears, and its like does not alarm again on this satellite."""
+    return _tell(service, caller.name, MarkNormal(incident=incident), form)
+
+
+@router.post("/satellites/{name}/accept", status_code=204)
+def accept_change(name: str, form: Change, service: TheService, caller: Operator) -> None:
+    """A channel's standing change or trend becomes its reference."""
+    acts.tell(service, caller.name, service.satellite(name), AcceptChange(channel=form.channel), form.note)
+
+
+@router.get("/handovers")
+def list_handovers(service: TheService, _: Viewer, limit: Annotated[int, Query(ge=1, le=1000)] = 20) -> list[Handover]:
+    """The newest first."""
+    entries = service.log.entries(ShiftHandedOver)[::-1][:limit]
+    return [Handover(time=entry.logged, handover=entry.record) for entry in entries]
+
+
+@router.post("/handovers")
+def hand_over(form: Shift, service: TheService, caller: Operator) -> ShiftHandedOver:
+    """Hands the shift to another operator, with a note and the list of incidents that are not closed."""
+    return acts.hand_over(service, caller.name, form.to, form.note)
+
+
+def _handle(service: Service, by: str, incident: str, act: str, text: str, until: datetime | None = None) -> Queued:
+    acts.handle(service, by, incident, act, text, until)
+    return queued(*service.find(incident))
+
+
+def _tell(service: Service, by: str, feedback: Verdict | MarkNormal, form: Note | None) -> Queued:
+    acts.tell(service, by, service.find(feedback.incident)[0], feedback, form.note if form else "")
+    return queued(*service.find(feedback.incident))

@@ -1,0 +1,217 @@
+"""The object that owns the satellites. Routes, connectors and jobs all work through it, from any thread."""
+
+from __future__ import annotations
+
+import logging
+import shutil
+import sqlite3
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing
+from datetime import timedelta
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+from satwarden import autonomy
+from satwarden.audit.store import explained
+from satwarden.autonomy.desk import Clock, ground_clock
+from satwarden.errors import InputError, NotFoundError, RunError, SatwardenError
+from satwarden.incident import Incident
+from satwarden.ingest import Archive, ReadOptions, open_telemetry, read_commands
+from satwarden.model import Model
+from satwarden.monitor import HORIZON, Intake
+from satwarden.monitor.admission import Admission
+from satwarden.service.access import Access
+from satwarden.service.database import Database
+from satwarden.service.events import Events
+from satwarden.service.folder import StateFolder, is_satellite_name
+from satwarden.service.intake import Delivery, Dispatcher, Receipt
+from satwarden.service.jobs import Jobs
+from satwarden.service.journal import Journal
+from satwarden.service.logbook import Logbook
+from satwarden.service.metrics import Metrics
+from satwarden.service.records import Anchored, FleetSwitched
+from satwarden.service.rows import MOST_ROWS, Held, Rows
+from satwarden.service.satellite import Satellite
+from satwarden.service.versions import Models
+from satwarden.telemetry import Commands, Telemetry
+
+MOST_SATELLITES = 5000
+_RETRY_S = 10.0
+_SEALING_AT_STOP_S = 20.0  # what is left stays in the journal
+_ANCHOR_EVERY_S = 86_400.0
+
+_log = logging.getLogger(__name__)
+
+
+class Service:
+    """Use it in a `with` block. `sender` takes the orders of every satellite that has none of its own in `senders`."""
+
+    def __init__(
+        self,
+        model: Model,
+        state: str | PathLike[str],
+        *,
+        sender: autonomy.Sender | None = None,
+        clock: Clock = ground_clock,
+        horizon: timedelta = HORIZON,
+    ) -> None:
+        self.folder, self.clock, self.horizon = StateFolder(Path(state).absolute()), clock, horizon
+        self.senders: dict[str, autonomy.Sender] = {}
+        self.events, self.jobs, self.metrics = Events(), Jobs(), Metrics()
+        self._sender, self._lock, self._anchored_at = sender, threading.Lock(), time.monotonic()
+        with ExitStack() as self.closing:  # what is registered here is undone, last first, when the service stops
+            self._open(model)
+            self.closing = self.closing.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.closing.close()
+
+    @property
+    def satellites(self) -> list[Satellite]:
+        return [self._satellites[name] for name in sorted(self._satellites)]
+
+    def satellite(self, name: str) -> Satellite:
+        if name not in self._satellites:
+            raise NotFoundError(f"There is no satellite {name!r}. It appears with its first frames or commands.")
+        return self._satellites[name]
+
+    def find(self, incident: str) -> tuple[Satellite, Incident]:
+        if (satellite := self._satellites.get(incident.rpartition("-")[0])) is None:
+            raise NotFoundError(f"There is no incident {incident!r}. Check its id.")
+        return satellite, satellite.incident(incident)
+
+    def incidents(self) -> Iterator[tuple[Satellite, Incident]]:
+        """Of all satellites but those still being recovered after a restart."""
+        return ((each, incident) for each in self.satellites if each.lookout for incident in each.incidents)
+
+    def sender_for(self, satellite: str) -> autonomy.Sender | None:
+        """None while the sender says that it is not `ready`, so that an order waits rather than ends in doubt."""
+        sender = self.senders.get(satellite, self._sender)
+        return sender if getattr(sender, "ready", True) else None
+
+    def take(
+        self, satellite: str, frames: Any = None, commands: Any = None, options: ReadOptions | None = None
+    ) -> Receipt:
+        """Takes what `triage` would, and returns once it is durable and judged. The first use makes the satellite."""
+        log = read_commands(commands, options)
+        contents: list[Any] = [] if log is None else [log]
+        notes: tuple[str, ...] = ()
+        if frames is not None:
+            dump = Held("The frames", [frames]) if isinstance(frames, Telemetry) else open_telemetry(frames, options)
+            contents, notes = contents + [self.admit(dump)] * bool(dump.rows), tuple(dump.notes)
+        receipts = [each.done.result() for each in self.offer([(satellite, content) for content in contents], notes)]
+        changed = {view.id: view for receipt in receipts for view in receipt.changed}
+        notes = tuple(dict.fromkeys(note for receipt in receipts for note in receipt.notes))
+        return Receipt(sum((receipt.intake for receipt in receipts), Intake()), list(changed.values()), notes)
+
+    def admit(self, dump: Archive | Held) -> Rows | Archive | Held:
+        """Refuses what the model cannot judge, before a satellite is made for it."""
+        admission = Admission(self.models.active)
+        first = admission.admit(next(dump.chunks()), dump.name)
+        return Rows.of(first) if len(first) == dump.rows <= MOST_ROWS else dump
+
+    def offer(self, contents: list[tuple[str, Rows | Commands | Archive | Held]], notes: Any = ()) -> list[Delivery]:
+        """The same as `take` for input that has been admitted, and without waiting. All is taken, or none."""
+        with self._lock:
+            self.check_names(unknown := {name for name, _ in contents if name not in self._satellites})
+            new = {name: Satellite(self, name) for name in unknown}
+            deliveries = [
+                Delivery(new.get(name) or self._satellites[name], content, notes) for name, content in contents
+            ]
+            self.dispatcher.offer(deliveries)
+            self._satellites |= new
+        return deliveries
+
+    def check_names(self, names: Iterable[str]) -> None:
+        if not (names := [name for name in names if name not in self._satellites]):
+            return
+        if len(self._satellites) + len(names) > MOST_SATELLITES:
+            raise InputError(
+                f"A service holds at most {MOST_SATELLITES:,} satellites. Check the names, or start another."
+            )
+        spellings = {name.casefold(): name for name in list(self._satellites)}
+        for name in names:
+            if not is_satellite_name(name):
+                raise InputError(f"{name!r:.80} cannot name a satellite. Use up to 64 letters, digits and _ . -")
+            if spellings.setdefault(name.casefold(), name) != name:
+                raise InputError(f"{name!r} differs only in case from {spellings[name.casefold()]!r}. Use that name.")
+
+    def _open(self, model: Model) -> None:
+        folder, undo = self.folder, self.closing
+        with explained(folder.path):
+            folder.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            undo.enter_context(closing(_sole_use(folder)))
+            shutil.rmtree(folder.scratch, ignore_errors=True)
+            for each in (folder.satellites, folder.scratch):
+                each.mkdir(exist_ok=True)
+        self.database = undo.enter_context(closing(Database(folder.database)))
+        self.log, self.journal = Logbook(folder.log), Journal(self.database)
+        self.access = Access(self.database, self.log, folder.first_token)
+        self.models = Models(self.log, model)
+        switches = [entry.record for entry in self.log.entries(FleetSwitched)]
+        self.stop = switches[-1] if switches and switches[-1].act == "stop" else None  # of the whole fleet's autonomy
+        self._anchors = {name: at for entry in self.log.entries(Anchored) for name, at in entry.record.runs.items()}
+        names = {*(run.name for run in folder.runs()), *self.journal.satellites}
+        self._satellites = {name: Satellite(self, name) for name in names}
+        undo.callback(self._wind_up)
+        self.dispatcher = undo.enter_context(closing(Dispatcher(self.journal, self.metrics)))
+        undo.callback(self.jobs.stop)
+        self.jobs.every(0.1, "sealing", self._seal_what_is_due)
+        self.jobs.every(5, "trimming the journal", self.journal.trim)
+        self.jobs.every(60, "anchoring", self._anchor)
+
+    def _seal_what_is_due(self) -> None:
+        now = time.monotonic()
+        for satellite in sorted((each for each in self.satellites if each.due <= now), key=lambda each: each.due):
+            if self.jobs.stopping.is_set():
+                return
+            self._seal(satellite)
+
+    def _seal(self, satellite: Satellite) -> None:
+        try:
+            with self.metrics.seal_s.time():
+                satellite.seal_if_free()
+        except Exception as error:
+            if satellite.trouble != str(error):
+                unforeseen = not isinstance(error, SatwardenError)
+                _log.error(str(error), extra={"satellite": satellite.name}, exc_info=unforeseen)
+            satellite.trouble, satellite.due = str(error), time.monotonic() + _RETRY_S
+
+    def _anchor(self, everything: bool = False) -> None:
+        """New runs soon, and all of them daily."""
+        if time.monotonic() - self._anchored_at > _ANCHOR_EVERY_S:
+            everything, self._anchored_at = True, time.monotonic()
+        wanted = (each for each in self.satellites if everything or each.name not in self._anchors)
+        moved = {
+            each.name: each.anchor for each in wanted if each.anchor and each.anchor != self._anchors.get(each.name)
+        }
+        if moved:
+            self.log.write(Anchored(runs=moved))
+            self._anchors |= moved
+
+    def _wind_up(self) -> None:
+        deadline = time.monotonic() + _SEALING_AT_STOP_S
+        for satellite in sorted(self.satellites, key=lambda each: each.due):
+            if self.journal.holds(satellite.name) and time.monotonic() < deadline:
+                self._seal(satellite)
+        self.journal.trim()
+        self._anchor(everything=True)
+
+
+def _sole_use(folder: StateFolder) -> sqlite3.Connection:
+    """SQLite's lock, as for runs: it works on every system, and ends with the process."""
+    connection = sqlite3.connect(folder.lock, timeout=0, isolation_level=None, check_same_thread=False)
+    try:
+        connection.execute("BEGIN EXCLUSIVE")
+    except sqlite3.OperationalError as error:
+        connection.close()
+        raise RunError(
+            f"{folder.path}: another service is using it. Stop that one, or choose another --state."
+        ) from error
+    return connection

@@ -1,0 +1,44 @@
+"""Where things lie in a service's state folder."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+SATELLITE_NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"  # it names a folder, and is part of a URL
+
+
+def is_satellite_name(name: str) -> bool:
+    return re.fullmatch(SATELLITE_NAME, name) is not None
+
+
+@dataclass(frozen=True)
+class StateFolder:
+    path: Path
+
+    @property
+    def database(self) -> Path:
+        return self.path / "service.db"
+
+    @property
+    def log(self) -> Path:
+        return self.path / "log"
+
+    @property
+    def satellites(self) -> Path:
+        return self.path / "satellites"
+
+    @property
+    def scratch(self) -> Path:
+        """For uploads and retraining. It is emptied at each start, and left out of backups."""
+        return self.path / "scratch"
+
+    @property
+    def first_token(self) -> Path:
+        return self.path / "first-token"
+
+    @property
+    def lock(self) -> Path:
+        return self.path / "lock"
+
+    def runs(self) -> list[Path]:
+        return sorted(run for run in self.satellites.glob("*") if run.is_dir() and is_satellite_name(run.name))

@@ -1,0 +1,204 @@
+"""Takes all satellites' input. What comes in order is judged together and committed with one sync."""
+
+from __future__ import annotations
+
+import threading
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+
+from satwarden.errors import OverloadError
+from satwarden.incident import Incident
+from satwarden.monitor import Intake
+from satwarden.runs.run import Dump
+from satwarden.service import lookout
+from satwarden.service.journal import Journal
+from satwarden.service.metrics import Metrics
+from satwarden.service.rows import MOST_ROWS, Held, Rows
+from satwarden.service.satellite import Satellite
+from satwarden.telemetry import Commands
+
+MOST_WAITING_FRAMES = 60_000
+MOST_WAITING_DELIVERIES = 20_000
+_ROUND_SATELLITES, _ROUND_FRAMES = 256, 2048  # a round stays short, so that those in it are answered soon
+_RETRY_S = 0.01  # when all who wait are busy with their runs
+
+
+@dataclass(frozen=True)
+class Receipt:
+    intake: Intake
+    changed: Sequence[Incident] = ()
+    notes: Sequence[str] = ()
+
+
+@dataclass
+class Delivery:
+    satellite: Satellite
+    content: Rows | Commands | Dump
+    notes: Sequence[str] = ()
+    done: Future[Receipt] = field(default_factory=Future)  # once it is committed and judged
+
+    @property
+    def frames(self) -> int:
+        """In memory. Those of a large dump may wait on disk."""
+        return len(self.content.rows) if isinstance(self.content, Rows) else 0
+
+
+@dataclass
+class _Share:
+    """One satellite's part in a round: some frames, or one table of commands."""
+
+    satellite: Satellite
+    deliveries: list[Delivery]
+    rows: Rows
+
+
+class Dispatcher:
+    """A satellite's deliveries are served in the order in which they were offered."""
+
+    def __init__(self, journal: Journal, metrics: Metrics) -> None:
+        self._journal, self._metrics = journal, metrics
+        self._waiting: dict[Satellite, deque[Delivery]] = {}
+        self._with_clerks: set[Satellite] = set()
+        self.waiting_frames = self._deliveries = 0
+        self._changed, self._closing = threading.Condition(), False
+        self._clerks = ThreadPoolExecutor(2, "clerk")
+        self._thread = threading.Thread(target=self._serve, name="dispatcher", daemon=True)
+        self._thread.start()
+
+    def offer(self, deliveries: Sequence[Delivery]) -> None:
+        """All are taken, or none."""
+        frames = sum(delivery.frames for delivery in deliveries)
+        with self._changed:
+            full = self.waiting_frames + frames > MOST_WAITING_FRAMES or self._deliveries >= MOST_WAITING_DELIVERIES
+            if self._closing or (full and self._deliveries):
+                cause = "is stopping" if self._closing else "has as much input waiting as it takes"
+                raise OverloadError(f"The service {cause}. Nothing of this was kept; send it again shortly.")
+            self.waiting_frames += frames
+            self._deliveries += len(deliveries)
+            for delivery in deliveries:
+                delivery.done.set_running_or_notify_cancel()  # a client that hangs up does not call it back
+                self._waiting.setdefault(delivery.satellite, deque()).append(delivery)
+            self._changed.notify()
+
+    def close(self) -> None:
+        """Serves what it has taken, and takes no more."""
+        with self._changed:
+            self._closing = True
+            self._changed.notify()
+        self._thread.join()
+        self._clerks.shutdown()
+
+    def _serve(self) -> None:
+        while True:
+            with ExitStack() as locks:
+                with self._changed:
+                    while not (shares := self._gather(locks)):
+                        if self._closing and not self._deliveries:
+                            return
+                        self._changed.wait(_RETRY_S if self._waiting.keys() - self._with_clerks else None)
+                self._round(shares)
+
+    def _gather(self, locks: ExitStack) -> list[_Share]:
+        shares: list[_Share] = []
+        frames = 0
+        for satellite in list(self._waiting):
+            if len(shares) >= _ROUND_SATELLITES or frames >= _ROUND_FRAMES:
+                break
+            if satellite in self._with_clerks or not satellite.judging.acquire(blocking=False):
+                continue
+            queue = self._waiting.pop(satellite)
+            if share := _in_order(satellite, queue):
+                locks.callback(satellite.judging.release)
+                shares.append(share)
+                frames += len(share.rows.rows)
+            else:
+                satellite.judging.release()
+                self._with_clerks.add(satellite)
+                self._clerks.submit(self._clerk, satellite, queue.popleft() if satellite.lookout else None)
+            if queue:
+                self._waiting[satellite] = queue  # at the back, so that all get their turn
+        return shares
+
+    def _round(self, shares: list[_Share]) -> None:
+        judged = [share for share in shares if not share.rows.layout.of_commands]
+        try:
+            results = lookout.judge([(share.satellite.present, share.rows) for share in judged])
+            news = [share for share in shares if share.rows.rows or share.satellite.present.commands is None]
+            if news:
+                self._journal.append([(share.satellite.name, share.rows) for share in news])
+        except Exception as error:
+            if len(shares) > 1:  # one satellite's input must not fail the others'
+                for share in shares:
+                    self._round([share])
+            else:
+                self._fail(shares[0].deliveries, error)
+            return
+        for share, result in zip(judged, results, strict=True):
+            views, notices = share.satellite.present.advance(share.rows, *result)
+            share.satellite.note_journalled(len(share.rows.rows), views, notices)
+            for delivery in share.deliveries:
+                delivery.done.set_result(Receipt(Intake(delivery.frames), views, delivery.notes))
+        for share in shares:
+            if share.rows.layout.of_commands:
+                share.satellite.present.add_commands(Commands(share.rows.layout.table(share.rows.rows)))
+                share.satellite.note_journalled(0, [], [])
+                share.deliveries[0].done.set_result(Receipt(Intake()))
+        self._metrics.note_intake(Intake(sum(len(share.rows.rows) for share in judged)))
+        self._release([delivery for share in shares for delivery in share.deliveries])
+
+    def _clerk(self, satellite: Satellite, delivery: Delivery | None) -> None:
+        """Gives the run a delivery that is late or large. With none, recovers the satellite after a restart."""
+        try:
+            if delivery is None:
+                satellite.seal()
+            else:
+                outcome = satellite.take(*_as_dump(delivery))
+                delivery.done.set_result(Receipt(outcome.intake, outcome.changed, outcome.notes))
+                self._release([delivery])
+        except Exception as error:
+            with self._changed:
+                self._fail([delivery] if delivery else self._waiting.pop(satellite, ()), error)
+        with self._changed:
+            self._with_clerks.remove(satellite)
+            self._changed.notify()
+
+    def _fail(self, deliveries: Sequence[Delivery], error: Exception) -> None:
+        for delivery in deliveries:
+            delivery.done.set_exception(error)
+        self._release(deliveries)
+
+    def _release(self, deliveries: Sequence[Delivery]) -> None:
+        with self._changed:
+            self.waiting_frames -= sum(delivery.frames for delivery in deliveries)
+            self._deliveries -= len(deliveries)
+
+
+def _in_order(satellite: Satellite, queue: deque[Delivery]) -> _Share | None:
+    """Takes from the head of the queue what the lookout can judge. A backlog is joined, as one step costs less."""
+    present, first = satellite.lookout, queue[0].content
+    if present and isinstance(first, Commands) and len(first.frame) <= 100 * MOST_ROWS:
+        fresh = present.news_in(first)
+        return None if fresh is None else _Share(satellite, [queue.popleft()], Rows.of(fresh))
+    if not (present and isinstance(first, Rows)):
+        return None
+    share, clock_us = _Share(satellite, [], Rows(first.layout, [])), present.clock_us
+    while queue and len(share.rows.rows) < MOST_ROWS:
+        rows = queue[0].content
+        if not isinstance(rows, Rows) or rows.layout != first.layout or rows.rows[0][0] <= clock_us:
+            break
+        share.deliveries.append(queue.popleft())
+        share.rows.rows.extend(rows.rows)
+        clock_us = rows.rows[-1][0]
+    return share if share.deliveries else None
+
+
+def _as_dump(delivery: Delivery) -> tuple[Dump, Commands | None]:
+    match content := delivery.content:
+        case Commands():
+            return Held("a command table"), content
+        case Rows():
+            return Held("late frames", [content.layout.telemetry(content.rows)], delivery.notes), None
+    return content, None

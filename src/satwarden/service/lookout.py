@@ -1,0 +1,94 @@
+"""A satellite's present, in memory. It runs ahead of the run, through input that needs no rewind."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+
+from satwarden import engine
+from satwarden.incident import Incident, Notice
+from satwarden.model import Model
+from satwarden.monitor.commandlog import CommandLog
+from satwarden.monitor.history import AFTER_US, BEFORE_US
+from satwarden.monitor.ledger import Ledger
+from satwarden.monitor.timeline import Timeline
+from satwarden.service.rows import Layout, Rows
+from satwarden.telemetry import Commands
+
+_NOTICES_KEPT = 50
+
+
+@dataclass
+class Lookout:
+    model: Model
+    state: engine.State
+    ledger: Ledger
+    commands: CommandLog | None = None  # None until the first command table: commands are unknown
+    clock_us: int = BEFORE_US
+    frames: int = 0
+    notices: list[Notice] = field(default_factory=list)  # the latest
+
+    @staticmethod
+    def start(model: Model, satellite: str) -> Lookout:
+        return Lookout(model, engine.start(model, [satellite]), Ledger(satellite))
+
+    @staticmethod
+    def after(timeline: Timeline, knows_commands: bool) -> Lookout:
+        """Carries on from where a run stands, and keeps nothing that only a rewind would need."""
+        old, commands = timeline.ledger, CommandLog()
+        commands.add([timeline.commands.between(timeline.floor_us, AFTER_US)])
+        ledger = Ledger(old.satellite, old.issued, dict(old.ids), dict(old.latest), list(old.withdrawn))
+        notices = [notice for _, notice in old.notices[-_NOTICES_KEPT:]]
+        known = commands if knows_commands else None
+        return Lookout(timeline.model, timeline.state, ledger, known, timeline.clock_us, timeline.frames, notices)
+
+    def news_in(self, offered: Commands) -> Commands | None:
+        """The commands that it lacks, or None if they would change how frames were judged."""
+        if self.commands is None:
+            return None if self.frames else offered
+        # On a log of its own: `unseen` remembers what it was offered, and this offer may yet fail.
+        seen = CommandLog()
+        seen.add([self.commands.commands])
+        fresh = seen.unseen(offered)
+        return None if len(fresh.frame) and fresh.time_us[0] <= self.clock_us else fresh
+
+    def add_commands(self, fresh: Commands) -> None:
+        self.commands = self.commands or CommandLog()
+        self.commands.add([fresh])
+
+    def advance(self, rows: Rows, state: engine.State, output: engine.Output) -> tuple[list[Incident], list[Notice]]:
+        """Takes what `judge` made of these rows, and returns what there is to tell, under lasting ids."""
+        self.state, self.clock_us, self.frames = state, rows.rows[-1][0], self.frames + len(rows.rows)
+        if not (output.changes or output.notices):
+            return [], []
+        views = [self.ledger.enter(self.clock_us, view) for view in output.changes]
+        notices = [self.ledger.note(self.clock_us, notice) for notice in output.notices]
+        self.notices = [*self.notices, *notices][-_NOTICES_KEPT:]
+        return views, notices
+
+
+def judge(work: Sequence[tuple[Lookout, Rows]]) -> list[tuple[engine.State, engine.Output]]:
+    """Runs the engine on each satellite's next frames, and changes nothing."""
+    groups: dict[tuple[Model, Layout], list[int]] = defaultdict(list)
+    for place, (lookout, rows) in enumerate(work):
+        groups[lookout.model, rows.layout].append(place)
+    results = {}
+    for (model, layout), places in groups.items():
+        results |= dict(zip(places, _judge_alike(model, layout, [work[place] for place in places]), strict=True))
+    return [results[place] for place in range(len(work))]
+
+
+def _judge_alike(
+    model: Model, layout: Layout, work: Sequence[tuple[Lookout, Rows]]
+) -> list[tuple[engine.State, engine.Output]]:
+    together = layout.telemetry([row for _, rows in work for row in rows.rows])
+    results = []
+    for (lookout, rows), end in zip(work, accumulate(len(rows.rows) for _, rows in work), strict=True):
+        commands = lookout.commands and lookout.commands.between(lookout.clock_us, rows.rows[-1][0])
+        state, (output,) = engine.step(
+            model, lookout.state, [engine.Batch(together[end - len(rows.rows) : end], commands)]
+        )
+        results.append((state, output))
+    return results

@@ -1,0 +1,254 @@
+"""One satellite: its run on disk, its tail in the journal, and the lookout that has judged both."""
+
+from __future__ import annotations
+
+import math
+import threading
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from satwarden import audit, autonomy
+from satwarden.autonomy.acting import respond
+from satwarden.autonomy.authority import Authority
+from satwarden.autonomy.ledger import Ledger
+from satwarden.errors import NotFoundError
+from satwarden.incident import Incident, Notice
+from satwarden.monitor import Intake
+from satwarden.monitor.history import merge
+from satwarden.runs import records
+from satwarden.runs.outcome import Outcome
+from satwarden.runs.run import Dump, Run, create_run, open_run
+from satwarden.service import handling
+from satwarden.service.lookout import Lookout
+from satwarden.service.records import Anchor, Submitted
+from satwarden.service.rows import Held, Rows
+from satwarden.telemetry import Commands, moment
+
+if TYPE_CHECKING:
+    from satwarden.service.core import Service
+
+SEAL_EVERY_FRAMES = 2048  # bounds the work after a crash
+SEAL_WITHIN_S = 3600.0
+_FOLLOW_UP_S = 30.0  # how often an order, or an approval that waits for the right mode, is looked at again
+_FEED = "the live feed"
+
+
+class Satellite:
+    """Its properties are in memory, and may be read from any thread."""
+
+    def __init__(self, service: Service, name: str) -> None:
+        self.name, self.folder, self._service = name, service.folder.satellites / name, service
+        stored = self.folder.exists() or service.journal.holds(name)
+        self.lookout = None if stored else Lookout.start(service.models.active, name)  # None: not yet recovered
+        self.handling: dict[str, handling.Handling] = {}
+        self.received: datetime | None = None  # when its latest frames came, on the ground clock
+        self.rewinds = 0  # of its run, so far
+        self.anchor: Anchor | None = None
+        self.trouble: str | None = None  # why its run could last not be brought up to date
+        self.due = 0.0 if stored else math.inf  # when its run should next be opened, on the monotonic clock
+        self.judging = threading.RLock()  # held by whoever moves the lookout on
+        self._folder_lock = threading.RLock()  # taken before `judging`
+        self._ledger: Ledger | None = None
+        self._has_told = False  # of something that its run does not yet hold
+
+    @property
+    def present(self) -> Lookout:
+        """After a restart, the first use waits for its recovery."""
+        if self.lookout is None:
+            self.seal()
+        assert self.lookout
+        return self.lookout
+
+    @property
+    def incidents(self) -> list[Incident]:
+        """The latest view of each, covering all input that has been acknowledged."""
+        return self.present.ledger.incidents
+
+    @property
+    def last_frame(self) -> datetime | None:
+        return moment(self.lookout.clock_us) if self.lookout and self.lookout.frames else None
+
+    @property
+    def is_stopped(self) -> bool:
+        return self._service.stop is not None or (self._ledger is not None and self._ledger.stop is not None)
+
+    def incident(self, name: str) -> Incident:
+        if (incident := self.present.ledger.latest.get(name)) is None:
+            raise NotFoundError(f"There is no incident {name!r}. Check its id.")
+        return incident
+
+    def handling_of(self, incident: str) -> handling.Handling:
+        return self.handling.get(incident, handling.UNHANDLED)
+
+    def status_of(self, incident: Incident) -> handling.Status:
+        return self.handling_of(incident.id).status(incident, self._service.clock())
+
+    def authority(self) -> Authority:
+        """Options, votes, orders and the policy in force."""
+        if self._ledger is None or self._has_told:
+            self.seal()
+        assert self._ledger
+        return Authority(self._ledger, self._service.clock())
+
+    @contextmanager
+    def opened(self, wait_s: float | None = None) -> Iterator[Run]:
+        """Its run, holding all that was acknowledged. The block's work is committed, and its frames wait meanwhile."""
+        with self._folder_lock, self.judging:
+            if not self.folder.exists():
+                self._create()
+            with open_run(self.folder, wait_s) as run:
+                run.publishes_report, run.has_whole_command_log, desk = False, True, self.desk(run)
+                if self._catch_up(run, desk):
+                    self._commit(run, desk)
+                size = run.store.log.frontier.size
+                yield run
+                if run.store.log.frontier.size > size:
+                    self._commit(run, desk)
+                self._respond(run, desk)
+
+    @contextmanager
+    def reading(self) -> Iterator[audit.Store]:
+        """Its run's store, holding all that was acknowledged before the call. Frames go on being judged meanwhile."""
+        with self.held(), audit.read_store(self.folder) as store:
+            yield store
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """The same, for work that opens the folder itself and does not move the engine."""
+        with self._folder_lock:
+            if self._service.journal.holds(self.name) or not self.folder.exists():
+                self.seal()
+            yield
+
+    def seal(self) -> None:
+        with self.opened():
+            pass
+
+    def seal_if_free(self) -> bool:
+        """For the background, which does not wait for a reader."""
+        if not self._folder_lock.acquire(blocking=False):
+            return False
+        try:
+            with self.opened(wait_s=0.0):
+                return True
+        finally:
+            self._folder_lock.release()
+
+    def take(self, dump: Dump, commands: Commands | None = None) -> Outcome:
+        """Any input, straight into the run."""
+        with self.opened() as run:
+            return self._take(run, dump, commands)
+
+    def log(self, record: audit.Record) -> None:
+        with self.opened() as run:
+            run.append(record)
+
+    def desk(self, run: Run) -> autonomy.Desk:
+        return autonomy.Desk(run.store, self._service.clock)
+
+    def note_journalled(self, frames: int, views: list[Incident], notices: list[Notice]) -> None:
+        """The lookout has moved on. What it has told goes into the run at once, and quiet frames in stretches."""
+        assert self.lookout
+        # Each satellite has a phase of its own, or a fleet that starts together would seal together.
+        phase = (self.lookout.frames + zlib.crc32(self.name.encode())) % SEAL_EVERY_FRAMES
+        self._has_told |= bool(views or notices)
+        wait_s = 0 if views or notices or phase < frames else SEAL_WITHIN_S
+        self.due = min(self.due, time.monotonic() + wait_s)
+        if frames:
+            self.received = self._service.clock()
+        self._tell(views, notices)
+
+    def _create(self) -> None:
+        service = self._service
+        model = self.lookout.model if self.lookout else service.models.active
+        with create_run(
+            self.folder, model, self.name, service.horizon, model_file=service.models.path(model.id)
+        ) as run:
+            run.publishes_report = False
+            run.commit()
+
+    def _catch_up(self, run: Run, desk: autonomy.Desk) -> bool:
+        """Gives the run the journal's tail, and what was decided for the whole fleet. Returns whether there was any."""
+        size = run.store.log.frontier.size
+        self._take_tail(run, list(self._service.journal.tail(self.name)))
+        if (stop := self._service.stop) and desk.ledger.stop is None:
+            run.append(Submitted(by=stop.by, act="stop"))
+            run.append(desk.switch("stop", stop.reason))
+        self._service.models.bring_up_to_date(run)
+        return run.store.log.frontier.size > size
+
+    def _take_tail(self, run: Run, tail: list[Rows]) -> None:
+        """No command in it bears on a frame before it, so the commands may all go first."""
+        parts = [rows.layout.telemetry(rows.rows) for rows in tail if not rows.layout.of_commands]
+        logs = [rows for rows in tail if rows.layout.of_commands]
+        commands = Commands(logs[0].layout.table(sorted(row for log in logs for row in log.rows))) if logs else None
+        if tail:
+            self._take(run, Held(_FEED, [merge(parts)] if parts else []), commands)
+
+    def _take(self, run: Run, dump: Dump, commands: Commands | None) -> Outcome:
+        if commands is None and _knows_commands(run):
+            commands = Commands()
+        outcome = run.take(dump, commands)
+        self._service.metrics.note_intake(outcome.intake if dump.name != _FEED else Intake())
+        if outcome.intake.frames and dump.name != _FEED:
+            self.received = self._service.clock()
+        return outcome
+
+    def _commit(self, run: Run, desk: autonomy.Desk) -> None:
+        published = self.lookout is None or self._has_told or run.incidents != self.lookout.ledger.incidents
+        run.commit(publish=published)
+        if self._service.journal.holds(self.name):
+            self._service.journal.seal(self.name)
+        self._follow(run, desk)
+
+    def _respond(self, run: Run, desk: autonomy.Desk) -> None:
+        if run.incidents or desk.ledger.orders:
+            for record in respond(run, self._service.sender_for(self.name), desk):
+                self._service.events.publish(
+                    "authority", self.name, getattr(record, "incident", None), text=record.kind
+                )
+        self._follow(run, desk)
+
+    def _follow(self, run: Run, desk: autonomy.Desk) -> None:
+        """The run is the record, so the lookout starts again from it."""
+        before, store = self.lookout, run.store
+        self.lookout = now = Lookout.after(run.timeline, _knows_commands(run))
+        self.handling = handling.recall(store.entries(*handling.KINDS))
+        self.rewinds = sum(1 for _ in store.entries(records.Rewind))
+        self.anchor = Anchor(size=store.log.frontier.size, root=store.log.frontier.root.hex())
+        self.received = self.received or max((e.logged for e in store.entries(records.FramesReceived)), default=None)
+        self._ledger, self._has_told, self.trouble = desk.ledger.in_brief(), False, None
+        self.due = time.monotonic() + _FOLLOW_UP_S if _awaits_something(desk.authority) else math.inf
+        if before:
+            old = before.ledger.latest
+            views = [view for view in now.ledger.incidents if not _alike(view, old.get(view.id))]
+            self._tell(views, [notice for notice in now.notices if notice not in before.notices])
+            for name in old.keys() - now.ledger.latest.keys():
+                self._service.events.publish("withdrawn", self.name, name, old[name])
+
+    def _tell(self, views: list[Incident], notices: list[Notice]) -> None:
+        for view in views:
+            self._service.events.publish("incident", self.name, view.id, view)
+        for notice in notices:
+            self._service.events.publish("notice", self.name, text=f"{', '.join(notice.channels)}: {notice.text}")
+
+
+def _knows_commands(run: Run) -> bool:
+    return any(run.store.entries(records.CommandsReceived))
+
+
+def _alike(view: Incident, old: Incident | None) -> bool:
+    """Blocks of another size round differently, which is no news."""
+    gist = {"onset", "raised", "updated", "cleared", "severity", "channels"}
+    return old is not None and view.model_dump(include=gist) == old.model_dump(include=gist)
+
+
+def _awaits_something(authority: Authority) -> bool:
+    ledger = authority.ledger
+    options = (option for incident in ledger.incidents.values() for option in authority.options(incident))
+    wanted = any((option.approved or option.planned_unattended) and not option.in_the_way for option in options)
+    return wanted or any(order.result in (None, "sent", "unseen") for order in ledger.orders.values())

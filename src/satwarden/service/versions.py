@@ -1,0 +1,127 @@
+"""The service's models: the one in service, the one in shadow, and those that it can go back to."""
+
+from __future__ import annotations
+
+import logging
+import threading
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal
+
+from satwarden.audit import Entry
+from satwarden.errors import InputError, NotFoundError
+from satwarden.model import Model
+from satwarden.policy import Policy
+from satwarden.runs.run import Run
+from satwarden.service.logbook import Logbook
+from satwarden.service.records import ModelAdded, ModelMoved
+from satwarden.service.rows import PlainTables
+
+Standing = Literal["active", "shadow", "earlier", "rejected", "rolled_back"]
+COMMAND_LINE = "the command line"
+
+_log = logging.getLogger(__name__)
+
+
+class Models:
+    """`given` is put into service unless it has been there before, as a restart must not undo a promotion."""
+
+    def __init__(self, log: Logbook, given: Model) -> None:
+        self._log, self._lock = log, threading.RLock()
+        self.added: dict[str, Entry[ModelAdded]] = {entry.record.model: entry for entry in log.entries(ModelAdded)}
+        self.moves: list[Entry[ModelMoved]] = log.entries(ModelMoved)
+        self._variant = lru_cache(maxsize=32)(self._variant_of)
+        if not any((entry.record.act, entry.record.model) == ("promote", given.id) for entry in self.moves):
+            self.add(given, COMMAND_LINE, "Given with --model.")
+            self._write(ModelMoved(act="promote", model=given.id, by=COMMAND_LINE))
+        self._serve(given if given.id == self.line[-1] else self.load(self.line[-1]))
+        if self.active is not given:
+            _log.warning(
+                "The model given has been replaced by a promotion or a rollback", extra={"model": self.active.id}
+            )
+
+    @property
+    def line(self) -> list[str]:
+        """Those promoted and not rolled back, the one in service last."""
+        line: list[str] = []
+        for move in (entry.record for entry in self.moves):
+            if move.act == "promote":
+                line.append(move.model)
+            elif move.act == "roll_back":
+                line.pop()
+        return line
+
+    @property
+    def shadow(self) -> ModelMoved | None:
+        """Any later move ends a shadow, since it was a comparison with the model then in service."""
+        return self.moves[-1].record if self.moves[-1].record.act == "shadow" else None
+
+    def standing(self, model: str) -> Standing:
+        if model in self.line:
+            return "active" if model == self.line[-1] else "shadow" if self._shadows(model) else "earlier"
+        if self._shadows(model):
+            return "shadow"
+        return (
+            "rolled_back"
+            if any(e.record.act == "roll_back" and e.record.model == model for e in self.moves)
+            else "rejected"
+        )
+
+    def path(self, model: str) -> Path:
+        if model not in self.added:
+            raise NotFoundError(f"There is no model {model!r:.80}. Give the whole id of one that is listed.")
+        return self._log.folder / self.added[model].record.file
+
+    def load(self, model: str) -> Model:
+        with self._log.opened() as store:
+            return Model.from_bytes(store.read(self.added[model].record.file), str(self.path(model)))
+
+    def add(self, model: Model, by: str, origin: str, checks: Sequence[dict] = (), notes: Sequence[str] = ()) -> None:
+        with self._lock, self._log.opened() as store:
+            if model.id not in self.added:
+                file = store.keep("models", ".model", model.to_bytes())
+                added = ModelAdded(model=model.id, file=file, by=by, origin=origin, checks=(*checks,), notes=(*notes,))
+                position = store.append(added)
+                store.commit()
+                self.added = self.added | {model.id: next(store.entries(ModelAdded, start=position))}
+
+    def move(self, move: ModelMoved) -> None:
+        with self._lock:
+            self.path(move.model)
+            if move.act in ("promote", "reject") and not self._shadows(move.model):
+                raise InputError(f"Model {move.model[:12]} is not in shadow. Put it there first.")
+            if move.act == "shadow" and move.model == self.active.id:
+                raise InputError(f"Model {move.model[:12]} is in service already. Choose another.")
+            if move.act == "roll_back" and (move.model != self.active.id or len(self.line) < 2):
+                raise InputError("Only the model in service can be rolled back, and only if one came before it.")
+            successor = {"promote": move.model, "roll_back": self.line[-2:][0]}.get(move.act)
+            loaded = self.load(successor) if successor else None
+            self._write(move)
+            if loaded:
+                self._serve(loaded)
+
+    def bring_up_to_date(self, run: Run) -> None:
+        """The run keeps its own policy, which only its approvers can change."""
+        wanted = self._variant(self.active, run.model.mission.policy.model_dump_json())
+        if run.model.id != wanted.id:
+            run.change_model(wanted)
+
+    def _shadows(self, model: str) -> bool:
+        return self.shadow is not None and self.shadow.model == model
+
+    def _serve(self, model: Model) -> None:
+        self.active, self.tables = model, PlainTables(model)
+
+    def _write(self, move: ModelMoved) -> None:
+        self._log.write(move)
+        self.moves = self._log.entries(ModelMoved)
+
+    @staticmethod
+    def _variant_of(model: Model, policy_json: str) -> Model:
+        policy = Policy.model_validate_json(policy_json)
+        return (
+            model
+            if policy == model.mission.policy
+            else model.with_mission(model.mission.model_copy(update={"policy": policy}))
+        )

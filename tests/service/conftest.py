@@ -1,0 +1,80 @@
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+import httpx
+import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from satwarden.audit import keys
+from satwarden.service import server
+from satwarden.service.api import create_app
+from satwarden.service.core import Service
+
+PASSPHRASE = "a passphrase of some length"
+APPROVERS = {name: Ed25519PrivateKey.generate() for name in ("flight", "systems")}
+
+
+@dataclass
+class Served:
+    """A service on a loopback port. `admin` is a client with the first token."""
+
+    service: Service
+    url: str
+    admin: httpx.Client
+    passphrase = PASSPHRASE  # every user's password, and the passphrase of every signing key
+
+    def client(self, name, role="operator"):
+        """Adds a user, and gives a client with a token of theirs. `flight` and `systems` get their approver's key."""
+        access = self.service.access
+        if name not in access.users:
+            access.add_user("admin", name, role, PASSPHRASE)
+            if name in APPROVERS:
+                access.set_key(name, PASSPHRASE, APPROVERS[name])
+        return self.service.closing.enter_context(connect(self.url, access.issue("admin", "user", name)[1]))
+
+    def post(self, satellite, table, kind="frames"):
+        answer = self.admin.post(
+            f"/api/satellites/{satellite}/{kind}", content=table.write_csv(), headers={"Content-Type": "text/csv"}
+        )
+        assert answer.status_code == 200, answer.text
+        return answer.json()
+
+    def get(self, path):
+        return self.admin.get(path).raise_for_status().json()
+
+
+def connect(url, token):
+    return httpx.Client(base_url=url, headers={"Authorization": f"Bearer {token}"}, timeout=300, trust_env=False)
+
+
+@pytest.fixture
+def serving(tmp_path):
+    """`with serving(model) as served:` serves tmp_path/state. A second block is a restart. Options go to `Service`."""
+
+    @contextmanager
+    def start(model, state=tmp_path / "state", **options):
+        with ExitStack() as stack:
+            service = stack.enter_context(Service(model, state, **options))
+            url = stack.enter_context(server.running(create_app(service)))
+            token = service.folder.first_token.read_text().strip()
+            yield Served(service, url, stack.enter_context(connect(url, token)))
+
+    return start
+
+
+@pytest.fixture
+def served(serving, bench):
+    with serving(bench.model) as served:
+        yield served
+
+
+@pytest.fixture(scope="session")
+def with_approvers():
+    """Gives a model whose policy lists `flight` and `systems`, and has any other settings that are named."""
+
+    def listed(model, **settings):
+        approvers = {name: keys.public_hex(key) for name, key in APPROVERS.items()}
+        policy = model.mission.policy.model_copy(update={"approvers": approvers, **settings})
+        return model.with_mission(model.mission.model_copy(update={"policy": policy}))
+
+    return listed
