@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from satwarden import packing
-from satwarden.accelerator import keep_compiled_programs
+from satwarden.accelerator import set_up_jax
 from satwarden.detection.detector import Detector
 from satwarden.diagnosis import Diagnoser
 from satwarden.errors import ModelError
@@ -26,7 +26,7 @@ MAX_BYTES = 2**31
 _MAGIC = b"satwarden model "
 _REMEDY = "Restore it from a copy, or fit a new one."
 
-keep_compiled_programs()
+set_up_jax()
 
 
 @dataclass(frozen=True, eq=False, repr=False)

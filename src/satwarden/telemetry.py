@@ -14,6 +14,7 @@ from satwarden.units import conversion
 
 TIME = "time"
 CLOCK = pl.Datetime("us", "UTC")
+FEW_ROWS = 8  # up to here, Python walks the values faster than Polars starts a query
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -71,10 +72,6 @@ class Telemetry:
     def intervals_s(self, channel: str) -> np.ndarray:
         """Seconds between the channel's own samples."""
         return np.diff(self.time_us[self.frame[channel].is_not_null().to_numpy()]) / 1e6
-
-    def cadence_s(self, channel: str) -> float | None:
-        intervals = self.intervals_s(channel)
-        return float(np.median(intervals)) if len(intervals) else None
 
 
 @dataclass(frozen=True)

@@ -41,4 +41,6 @@ class Trace:
 
     @staticmethod
     def join(parts: Sequence[Trace]) -> Trace:
+        if len(parts) == 1:
+            return parts[0]
         return Trace(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in vars(parts[0])})

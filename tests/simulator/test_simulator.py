@@ -55,7 +55,7 @@ def test_a_flight_depends_on_neither_the_pieces_nor_the_fleet(cadence_s):
     pieces = [fleet.advance(duration_s)[0] for duration_s in (100, 1234, 3000, 2866)]
     assert_frame_equal(pl.concat(piece.telemetry.frame for piece in pieces), whole.telemetry.frame)
     assert_frame_equal(pl.concat(piece.commands.frame for piece in pieces), whole.commands.frame)
-    assert whole.telemetry.cadence_s("bus_voltage") == cadence_s
+    assert np.median(whole.telemetry.intervals_s("bus_voltage")) == cadence_s
 
 
 def test_the_seed_changes_the_schedule():

@@ -60,14 +60,11 @@ class Epoch(NamedTuple):
         return Epoch(Envelope.empty(channels * len(VIEWS) + len(WHOLE)), shapes, np.zeros(()), np.zeros(channels, bool))
 
     def including(self, statistics: np.ndarray, shapes: np.ndarray, confidence: np.ndarray) -> Epoch:
-        distances = by_channel(statistics)[..., SHAPE_VIEWS]
-        stranger = distances.max(0) > by_channel(self.envelope.high)[..., SHAPE_VIEWS]
-        strangest = np.take_along_axis(shapes, distances.argmax(0)[None, ..., None], 0)[0]
-        return self._replace(
-            envelope=self.envelope.including(statistics),
-            strangest=np.where(stranger[..., None], strangest, self.strangest),
-            confidence=self.confidence + confidence.sum(dtype=float),
-        )
+        distances, strangest = by_channel(statistics)[..., SHAPE_VIEWS], self.strangest.copy()
+        stranger = np.nonzero(distances.max(0) > by_channel(self.envelope.high)[..., SHAPE_VIEWS])
+        strangest[stranger] = shapes[distances.argmax(0)[stranger], *stranger]
+        sureness = self.confidence + confidence.sum(dtype=float)
+        return Epoch(self.envelope.including(statistics), strangest, sureness, self.involved)
 
 
 class Baseline(NamedTuple):

@@ -20,5 +20,5 @@ def padded_to(size: int, rows: Any) -> Any:
         return np.concatenate([array, np.full((missing, *array.shape[1:]), value, array.dtype)]) if missing else array
 
     if isinstance(rows, Frames):
-        return Frames(pad(rows.scaled, np.nan), *map(pad, rows[1:]))
+        return rows if len(rows.scaled) == size else Frames(pad(rows.scaled, np.nan), *map(pad, rows[1:]))
     return jax.tree.map(pad, rows)

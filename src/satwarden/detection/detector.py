@@ -1,4 +1,4 @@
-"""Detection as one compiled function of a block of frames, for any number of satellites."""
+"""Detection as one compiled function of a block of frames."""
 
 from __future__ import annotations
 
@@ -42,12 +42,11 @@ class Detector:
 
     def start(self) -> tuple[Memory, Baseline]:
         channels = len(self.schema.judged)
-        history = History.empty(channels + len(self.schema.flag_source))
+        history = History.empty(channels, channels + len(self.schema.flag_source))
         return Memory(history, views.no_means(channels)), Baseline.start(self.thresholds)
 
     @cached_property
     def observe(self) -> Callable[[Memory, Baseline, Frames], tuple[Memory, Observation]]:
-        """Arguments and results have a leading satellite axis."""
         # Flattened once: walking the modules at every call would cost more than a frame does.
         leaves, structure = jax.tree.flatten(jax.device_put((self.perception, self.thresholds)))
         return partial(_observe, structure, leaves)
@@ -96,14 +95,11 @@ def judge(thresholds: Thresholds, baseline: Baseline, means: Array, signals: Sig
 
 
 @partial(jax.jit, static_argnums=0)
-def _observe(structure: Any, leaves: list, *satellites: Any) -> tuple[Memory, Observation]:
+def _observe(
+    structure: Any, leaves: list, memory: Memory, baseline: Baseline, frames: Frames
+) -> tuple[Memory, Observation]:
     perception, thresholds = jax.tree.unflatten(structure, leaves)
-
-    def one(satellite: tuple[Memory, Baseline, Frames]) -> tuple[Memory, Observation]:
-        memory, baseline, frames = satellite
-        history, signals = perception(memory.history, frames)
-        means, observation = judge(thresholds, baseline, memory.means, signals)
-        return Memory(history, means), observation
-
-    # One after another, so that a satellite's results do not depend on which others share its batch.
-    return jax.lax.map(one, satellites)
+    history, signals = perception(memory.history, frames)
+    means, observed = judge(thresholds, baseline, memory.means, signals)
+    spent = dict.fromkeys(("age", "move", "excess", "repeats", "distances", "settled"))  # each result costs a copy
+    return Memory(history, means), observed._replace(signals=signals._replace(**spent))

@@ -67,3 +67,15 @@ def streaming(age: jax.Array) -> Pairing:
         return jnp.where(age[:channels, -places:] >= dilation, older, newer), newer
 
     return pair
+
+
+def newest(age: jax.Array) -> Pairing:
+    """Like `streaming`, but computes just the last place, which is all that a single new frame needs."""
+
+    def pair(series: jax.Array, dilation: int) -> tuple[jax.Array, jax.Array]:
+        pairs = series[..., -WINDOW // dilation :]
+        older, newer = pairs[..., ::2], pairs[..., 1::2]
+        ages = age[: newer.shape[-2], 2 * dilation - 1 - WINDOW :: 2 * dilation]
+        return jnp.where(ages >= dilation, older, newer), newer
+
+    return pair

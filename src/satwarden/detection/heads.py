@@ -63,7 +63,7 @@ class Head(eqx.Module):
         regressed, correction, log_spread = self.members(own, setting)
         mean = regressed + self.trust[0] * self.unit * correction
         spread = self.spread * jnp.exp(self.trust[1] * log_spread)
-        return (mean * votes[:, None]).sum(1), (spread * votes[:, None]).sum(1)
+        return _voted(mean, votes), _voted(spread, votes)
 
 
 def questions(features: Features, neighbours: jax.Array) -> list[tuple[jax.Array, jax.Array]]:
@@ -77,6 +77,11 @@ def questions(features: Features, neighbours: jax.Array) -> list[tuple[jax.Array
         (jnp.concatenate([brief, features.lagged], 1), features.lagged[:, 0]),
         (features.recent, features.recent[:, 0]),
     ]
+
+
+def _voted(members: jax.Array, votes: jax.Array) -> jax.Array:
+    """Term by term, which fuses with what comes before it; a reduction over so short an axis does not."""
+    return sum((members[:, fold] * votes[fold] for fold in range(1, FOLDS)), members[:, 0] * votes[0])
 
 
 def _from_setting(weights: jax.Array, setting: jax.Array) -> jax.Array:

@@ -18,7 +18,8 @@ from satwarden.detection.inputs import Frames
 from satwarden.packing import Array
 
 LAG = 16  # how long ago the drift head saw the channel, and how many samples the past head reads
-TAIL = encoder.WINDOW + LAG + 1
+TAIL = encoder.WINDOW + 1
+_LAGGED_MEANS = 3
 _OLDEST = 2**20
 _WARMING = np.array([4.0, 32.0, 256.0], np.float32)
 
@@ -45,13 +46,15 @@ class Scaling(eqx.Module):
 class History(NamedTuple):
     tail: Array  # (columns, TAIL): the last samples
     ages: Array  # (columns, TAIL): how many samples after a break each came
+    digests: Array  # (channels, features, LAG + 1): the longer means and learned features, at the last samples
     slow: Array  # (2, columns): slow means
     repeats: Array  # (columns,): how long the value has not changed
 
     @staticmethod
-    def empty(columns: int) -> History:
+    def empty(channels: int, columns: int) -> History:
         tail, slow = np.zeros((columns, TAIL), np.float32), np.zeros((2, columns), np.float32)
-        return History(tail, tail.astype(np.int32), slow, slow[0])
+        digests = np.zeros((channels, _LAGGED_MEANS + encoder.WIDTH, LAG + 1), np.float32)
+        return History(tail, tail.astype(np.int32), digests, slow, slow[0])
 
 
 class Features(NamedTuple):
@@ -81,42 +84,54 @@ def advance(network: Encoder, scaling: Scaling, history: History, frames: Frames
     age = jnp.minimum(count - restarted, _OLDEST)
     series, ages = _appended(history.tail, frames.scaled.T, fresh), _appended(history.ages, age, fresh)
 
-    def at_frames(by_sample: jax.Array) -> jax.Array:
-        """From (features, channels, samples) to (channels, features, frames)."""
-        new = by_sample[..., -fresh.shape[1] - 1 :].swapaxes(0, 1)
+    kept = count[:, -1:] + jnp.arange(TAIL)
+    tail, tail_ages = jnp.take_along_axis(series, kept, 1), jnp.take_along_axis(ages, kept, 1)
+    frame_count, pair = fresh.shape[1], encoder.streaming(ages)
+    if frame_count == 1:
+        series, ages, pair = tail, tail_ages, encoder.newest(tail_ages)
+
+    def at_frames(by_sample: jax.Array, back: int = 0) -> jax.Array:
+        """From (features, channels, samples) to (channels, features, frames), as of `back` samples ago."""
+        new = by_sample[..., -back - frame_count - 1 : -back or None].swapaxes(0, 1)
+        if frame_count == 1:
+            return new[..., -1:]
         return jnp.take_along_axis(new, count[: len(new), None], 2, mode="promise_in_bounds")
 
-    own, pair = scaling.level(series[:channels].T).T, encoder.streaming(ages)
-    steps = jnp.where(ages[:channels, 1:] > 0, scaling.steps(jnp.diff(own).T).T, 0)
-    learned, pooled = network(own[:, 1:], steps, pair)
-    means = _means(jnp.concatenate([own, series[channels:]]), pair)
+    own, adjacent = scaling.level(series[:channels].T).T, encoder.streaming(ages)
+    before, level = adjacent(jnp.concatenate([own, series[channels:]]), 1)
+    learned, pooled = network(level[:channels], scaling.steps((level - before)[:channels].T).T, pair)
+    means = _means(before, level, pair)
     lags = jnp.stack([own[:, LAG - lag : -lag] for lag in range(1, LAG + 1)])
+    new = jnp.concatenate([means[-_LAGGED_MEANS:, :channels], learned])[..., -frame_count:]
+    digests = jnp.concatenate([history.digests, new.swapaxes(0, 1)], 2)
+    last_digests = jnp.take_along_axis(digests, kept[:channels, None, : LAG + 1], 2, mode="promise_in_bounds")
+    digests = (last_digests if frame_count == 1 else digests).swapaxes(0, 1)
 
     now, scaled = at_frames(means), at_frames(series[None])[:, 0]
-    tame = scaled.at[:channels].set(
-        scaling.level(scaled[:channels].T.clip(0, 1)).T
-    )  # or a spike would linger for hours
+    # Clipped, or a spike would linger in the slow means for hours.
+    tame = scaled.at[:channels].set(scaling.level(scaled[:channels].T.clip(0, 1)).T)
     (slow, repeats), (slows, repeated) = _slow_scan(scaling, history, tame.T, scaled.T, fresh.T, age.T)
     context = jnp.concatenate([now[channels:], slows.T[channels:]], 1)
     own_slow, skipped = slows.T[:channels], frames.skipped.T[:, None]
     shared = [now[:channels], at_frames(learned[: encoder.SHARED]), ~fresh[:channels, None], own_slow[:, :1]]
     warming = jnp.exp(-age.max(0) / _WARMING[:, None])
+    lagged, previous = at_frames(digests, LAG), at_frames(digests[_LAGGED_MEANS:], 1)
+    described = at_frames(shapes.describe(*adjacent(series[:channels], 1), pair))
     features = Features(
         level=now[:channels, 0],
         move=now[:channels, 0] - now[:channels, 3],
         shared=jnp.where(frames.absent.T[:, None], 0, jnp.concatenate(shared, 1)),
-        lagged=_relative(at_frames(means[2:, :channels, :-LAG]), at_frames(learned[..., :-LAG]), skipped),
-        recent=_relative(jnp.concatenate([at_frames(lags), own_slow], 1), at_frames(learned[..., :-1]), skipped),
-        setting=jnp.concatenate([context.reshape(-1, fresh.shape[1]), frames.orders.T, warming]),
+        lagged=_relative(lagged[:, :_LAGGED_MEANS], lagged[:, _LAGGED_MEANS:], skipped),
+        recent=_relative(jnp.concatenate([at_frames(lags), own_slow], 1), previous, skipped),
+        setting=jnp.concatenate([context.reshape(-1, frame_count), frames.orders.T, warming]),
         pooled=at_frames(pooled),
-        shapes=at_frames(shapes.describe(series[:channels], pair)).reshape(channels, -1, shapes.STATISTICS, len(age.T)),
+        shapes=described.reshape(channels, -1, shapes.STATISTICS, frame_count),
         scaled=scaled[:channels],
         fresh=fresh[:channels],
         age=age[:channels],
         repeats=repeated.T[:channels],
     )
-    kept = count[:, -1:] + jnp.arange(TAIL)
-    return History(jnp.take_along_axis(series, kept, 1), jnp.take_along_axis(ages, kept, 1), slow, repeats), features
+    return History(tail, tail_ages, last_digests, slow, repeats), features
 
 
 def _appended(tail: jax.Array, new: jax.Array, fresh: jax.Array) -> jax.Array:
@@ -126,12 +141,11 @@ def _appended(tail: jax.Array, new: jax.Array, fresh: jax.Array) -> jax.Array:
     return room.at[jnp.arange(len(room))[:, None], places].set(new, mode="drop")
 
 
-def _means(level: jax.Array, pair: Pairing) -> jax.Array:
+def _means(before: jax.Array, level: jax.Array, pair: Pairing) -> jax.Array:
     """The level, its last step, and its means over 4, 16 and 64 samples."""
-    before, mean = pair(level, 1)
-    parts = [level, mean - before]
+    parts, mean = [level, level - before], level
     for dilation in encoder.DILATIONS:
-        mean = mean_of(pair(mean if dilation > 1 else level, dilation))
+        mean = mean_of(pair(mean, dilation))
         parts += [mean] if 2 * dilation in (4, 16, 64) else []
     return jnp.stack([part[:, -mean.shape[1] :] for part in parts])
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ import polars as pl
 
 from satwarden.channels import Profile, Trim, Trims
 from satwarden.packing import Array
-from satwarden.telemetry import Commands, Telemetry, as_text
+from satwarden.telemetry import FEW_ROWS, Commands, Telemetry, as_text
 
 NEVER = -(2**61)
 UNSEEN_STATE = -3.0  # known states are coded from 0 up
@@ -84,31 +85,32 @@ class Schema:
 
     def read(self, cursor: Cursor, telemetry: Telemetry, commands: Commands | None) -> tuple[Cursor, Reading]:
         time_us, raw, channels = telemetry.time_us, self._numbers(telemetry), len(self.judged)
-        clock_us = np.append(cursor.clock_us, time_us)
-        breaks = np.diff(clock_us) > self.gap_s * 1e6
-        elapsed_us = np.cumsum(np.append(0, np.where(breaks, 0, np.diff(clock_us))))
-        heard_us = np.maximum.accumulate(
-            np.vstack([-cursor.silent_us, np.where(np.isnan(raw), NEVER, elapsed_us[1:, None])])
-        )
-        silent_us = elapsed_us[:, None] - heard_us
-        sampled_us, held = _hold(cursor, time_us, raw)
+        clock_us, blank = np.concatenate([cursor.clock_us[None], time_us]), np.isnan(raw)
+        steps_us = time_us - clock_us[:-1]
+        breaks = steps_us > self.gap_s * 1e6
+        elapsed_us = (steps_us * ~breaks).cumsum()[:, None]
+        heard_us = np.maximum.accumulate(np.concatenate([-cursor.silent_us[None], np.where(blank, NEVER, elapsed_us)]))
+        silent_us = np.concatenate([cursor.silent_us[None], elapsed_us - heard_us[1:]])
+        sampled_us, held = _hold(cursor, clock_us, raw)
         waited_s = (time_us[:, None] - sampled_us[:-1]) / 1e6
         measured = (self._with_rates(raw, held[:-1], waited_s)[:, :channels] - cursor.trims[0]) / cursor.trims[1]
         overdue = waited_s > self._gaps_s
-        silent = overdue & np.isnan(raw)
+        silent = overdue & blank
         stale = silent_us[1:] > self._gaps_s * 1e6
         commanded_us, orders = self._orders(cursor, time_us, commands)
-        scaled = np.clip((measured - self.low[:channels]) / self.span[:channels], self._floors, FARTHEST)
+        scaled = _within((measured - self.low[:channels]) / self.span[:channels], self._floors, FARTHEST)
         conditions = self.flag_source[self.flag_lasts]
         frames = Frames(
             scaled=np.concatenate([scaled, self._flags(held[1:])], 1, dtype=np.float32),
-            restart=np.concatenate([overdue[:, :channels], np.repeat(breaks[:, None], len(self.flag_source), 1)], 1),
-            skipped=np.log(np.clip(waited_s / self._cadences_s, 0.1, 100), dtype=np.float32)[:, :channels],
+            restart=np.concatenate([overdue[:, :channels], breaks[:, None].repeat(len(self.flag_source), 1)], 1),
+            skipped=np.log(_within(waited_s / self._cadences_s, 0.1, 100), dtype=np.float32)[:, :channels],
             absent=silent[:, :channels],
-            unsure=(waited_s > self._cadences_s * np.where(np.isnan(raw), 0.9, 1.5))[:, conditions].any(1),
+            unsure=(waited_s > self._cadences_s * np.where(blank, 0.9, 1.5))[:, conditions].any(1),
             orders=orders,
         )
-        cursor = Cursor(clock_us[-1], silent_us[-1], sampled_us[-1], held[-1], commanded_us, cursor.trims)
+        # Copies, or a kept cursor would keep the whole batch alive.
+        last = (rows[-1, ...].copy() for rows in (clock_us, silent_us, sampled_us, held, commanded_us))
+        cursor = Cursor._make([*last, cursor.trims])
         return cursor, Reading(time_us, measured, held[1:], stale, frames)
 
     def describe_context(self, held: np.ndarray) -> dict[str, float | str]:
@@ -121,19 +123,14 @@ class Schema:
         }
 
     def _numbers(self, telemetry: Telemetry) -> np.ndarray:
-        raw = np.full((len(telemetry), len(self.sources)), np.nan)
-        places, plain, frame = [], [], telemetry.frame
-        for name, dtype, column in zip(frame.columns, frame.dtypes, frame.get_columns(), strict=True):
-            if (place := self._places.get(name)) is None:
-                continue
-            source = self.sources[place]
-            if source.states or not isinstance(dtype, pl.Float64):
-                raw[:, place] = _coded(column, source)
-            else:
-                places.append(place)
-                plain.append(column)
-        if plain:
-            raw[:, places] = pl.DataFrame(plain).to_numpy()
+        frame, raw = telemetry.frame, np.full((len(telemetry), len(self.sources)), np.nan)
+        columns, places, coded = _layout(self._texts, tuple(frame.columns), tuple(map(type, frame.dtypes)))
+        if frame.height <= FEW_ROWS:
+            raw[:, places] = np.array(frame.rows(), object).reshape(frame.shape)[:, columns]
+        elif len(columns):
+            raw[:, places] = frame[:, columns].to_numpy()
+        for name, place in coded:
+            raw[:, place] = _coded(frame.get_column(name), self.sources[place])
         return raw
 
     def _with_rates(self, raw: np.ndarray, previous: np.ndarray, waited_s: np.ndarray) -> np.ndarray:
@@ -152,11 +149,11 @@ class Schema:
 
     def _flags(self, held: np.ndarray) -> np.ndarray:
         values = held[:, self.flag_source]
-        scaled = np.clip((values - self.low[self.flag_source]) / self.span[self.flag_source], -1, 2)
+        scaled = _within((values - self.low[self.flag_source]) / self.span[self.flag_source], -1, 2)
         return np.where(np.isnan(self.flag_state) & ~np.isnan(values), scaled, values == self.flag_state)
 
     def _orders(self, cursor: Cursor, time_us: np.ndarray, commands: Commands | None) -> tuple[np.ndarray, np.ndarray]:
-        latest = np.repeat(cursor.commanded_us[None], len(time_us) + 1, 0)
+        latest = cursor.commanded_us[None].repeat(len(time_us) + 1, 0)
         if commands is not None and commands.frame.height and len(time_us):
             horizon_us = int(20 * COMMAND_MEMORIES[-1] * self.cadence_s * 1e6)
             sent = commands.between(time_us[0] - horizon_us, time_us[-1])
@@ -166,11 +163,11 @@ class Schema:
         ages = (time_us[:, None] - latest[1:]) / (self.cadence_s * 1e6)
         traces = np.exp(-np.minimum(ages[..., None] / COMMAND_MEMORIES, 20)).reshape(len(ages), ages.shape[1] * 3)
         orders = np.concatenate([traces * (traces > 1e-4), np.ones((len(time_us), 1))], 1, dtype=np.float32)
-        return latest[-1], orders * np.float32(commands is not None)
+        return latest, orders * np.float32(commands is not None)
 
     @cached_property
-    def _places(self) -> dict[str, int]:
-        return {name: place for place, name in enumerate(self.names)}
+    def _texts(self) -> tuple[tuple[str, bool], ...]:
+        return tuple((source.name, bool(source.states)) for source in self.sources)
 
     @cached_property
     def _kinds(self) -> dict[str, int]:
@@ -199,11 +196,30 @@ def command_kind(command: str | None) -> str:
     return (command or "").partition("(")[0].strip()
 
 
-def _hold(cursor: Cursor, time_us: np.ndarray, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+@lru_cache(maxsize=64)
+def _layout(
+    sources: Sequence[tuple[str, bool]], names: Sequence[str], kinds: Sequence[type]
+) -> tuple[np.ndarray, np.ndarray, list[tuple[str, int]]]:
+    """A table's columns of plain numbers, their places among the sources, and the sources that need coding."""
+    columns, plain, coded = {name: column for column, name in enumerate(names)}, [], []
+    for place, (name, is_text) in enumerate(sources):
+        if name in columns and kinds[columns[name]] is pl.Float64 and not is_text:
+            plain.append((columns[name], place))
+        elif name in columns:
+            coded.append((name, place))
+    return *np.array(plain, int).reshape(-1, 2).T, coded  # type: ignore[return-value]
+
+
+def _within(values: np.ndarray, least: Array, most: float) -> np.ndarray:
+    """`np.clip`, whose own checks take longer than the work on one frame."""
+    return np.minimum(np.maximum(values, least), most)
+
+
+def _hold(cursor: Cursor, clock_us: np.ndarray, raw: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The time and value of each source's last sample: before the first frame, then at every frame."""
     values, rows = np.concatenate([cursor.raw[None], raw]), np.arange(len(raw) + 1)[:, None]
     last = np.maximum.accumulate(rows * ~np.isnan(values))
-    return np.where(last, np.append(NEVER, time_us)[last], cursor.sampled_us), values[last, np.arange(raw.shape[1])]
+    return np.where(last, clock_us[last], cursor.sampled_us), values[last, np.arange(raw.shape[1])]
 
 
 def _coded(column: pl.Series, source: Profile) -> np.ndarray:

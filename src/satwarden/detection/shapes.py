@@ -10,9 +10,9 @@ STATISTICS = 6
 PROTOTYPES = 128
 
 
-def describe(series: jax.Array, pair: Pairing) -> jax.Array:
+def describe(before: jax.Array, value: jax.Array, pair: Pairing) -> jax.Array:
     """For each window: mean, deviation, least, most, mean step, and late half less early."""
-    before, mean = pair(series, 1)
+    mean = value
     variance, least, most, step = jnp.zeros_like(mean), mean, mean, jnp.abs(mean - before)
     described = []
     for dilation in DILATIONS:

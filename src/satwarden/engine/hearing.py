@@ -7,7 +7,7 @@ import numpy as np
 from satwarden.detection.baseline import Baseline
 from satwarden.detection.views import as_tests
 from satwarden.engine import recall
-from satwarden.engine.state import Output, Signature, State, of_satellite, stacked
+from satwarden.engine.state import Output, Signature, State
 from satwarden.engine.tracker import CLOSED_KEPT, Tracker
 from satwarden.errors import InputError
 from satwarden.feedback import AcceptChange, Feedback, MarkNormal, Verdict
@@ -18,17 +18,18 @@ from satwarden.telemetry import moment
 
 
 def hear(model: Model, state: State, satellite: int, feedback: Feedback) -> tuple[State, Output]:
-    tracker = Tracker(model, state.watches[satellite])
-    baselines = [of_satellite(state.baseline, number) for number in range(len(state.watches))]
+    tracks = list(state.tracks)
+    track = tracks[satellite]
+    tracker, baseline = Tracker(model, track.watch), track.baseline
     match feedback:
         case MarkNormal():
-            _mark_normal(tracker, baselines[satellite], feedback.incident, int(state.clock_us[satellite]))
+            _mark_normal(tracker, baseline, feedback.incident, int(track.cursor.clock_us))
         case AcceptChange():
-            baselines[satellite] = _accept(tracker, baselines[satellite], feedback.channel)
+            baseline = _accept(tracker, baseline, feedback.channel)
         case Verdict():
-            _weigh_verdict(tracker, baselines[satellite], feedback)
-    watches = tuple(tracker.watch if number == satellite else watch for number, watch in enumerate(state.watches))
-    return replace(state, baseline=stacked(baselines), watches=watches), tracker.output()
+            _weigh_verdict(tracker, baseline, feedback)
+    tracks[satellite] = replace(track, baseline=baseline, watch=tracker.watch)
+    return State(tuple(tracks)), tracker.output()
 
 
 def _mark_normal(tracker: Tracker, baseline: Baseline, name: str, now_us: int) -> None:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import jax
 import numpy as np
 
 from satwarden.channels import Trims
@@ -96,13 +95,24 @@ class Watch:
 
 
 @dataclass(frozen=True)
-class State:
-    """Arrays have a leading satellite axis."""
+class Track:
+    """All that is known of one satellite, its own calibration included."""
 
     cursor: Cursor
     memory: Memory
     baseline: Baseline
-    watches: tuple[Watch, ...]
+    watch: Watch
+
+
+@dataclass(frozen=True)
+class State:
+    """Satellites share nothing but the model, so any of their tracks make a state."""
+
+    tracks: tuple[Track, ...]
+
+    @property
+    def watches(self) -> list[Watch]:
+        return [track.watch for track in self.tracks]
 
     @property
     def satellites(self) -> list[str]:
@@ -111,56 +121,38 @@ class State:
     @property
     def clock_us(self) -> np.ndarray:
         """The time of each satellite's last frame; far in the past before its first."""
-        return self.cursor.clock_us
+        return np.array([track.cursor.clock_us for track in self.tracks])
 
     def open_incidents(self, satellite: int = 0) -> list[Incident]:
-        return [case.view for case in self.watches[satellite].cases if case.view]
+        return [case.view for case in self.tracks[satellite].watch.cases if case.view]
 
     def context(self, model: Model, satellite: int = 0) -> dict[str, float | str]:
         """The latest value of each context channel, but for those that are stale."""
-        held = np.where(self.watches[satellite].stale, np.nan, self.cursor.raw[satellite])
-        return model.detector.schema.describe_context(held)
+        track = self.tracks[satellite]
+        return model.detector.schema.describe_context(np.where(track.watch.stale, np.nan, track.cursor.raw))
 
     def stale(self, model: Model, satellite: int = 0) -> list[str]:
-        return [model.sources[place] for place in np.flatnonzero(self.watches[satellite].stale)]
+        return [model.sources[place] for place in np.flatnonzero(self.tracks[satellite].watch.stale)]
 
     def standing_changes(self, model: Model, satellite: int = 0) -> list[str]:
         """Channels that differ from the frozen reference, by a steady shift or a trend that nobody has accepted."""
-        watch = self.watches[satellite]
+        watch = self.tracks[satellite].watch
         return [model.channels[place] for place in np.flatnonzero((watch.changed_us != 0) | watch.trending)]
 
 
 def start(model: Model, satellites: Sequence[str], trims: Trims | None = None) -> State:
     """`trims` calibrate a sibling of the satellites that the model was fitted to."""
-    channels = len(model.channels)
-    arrays = stacked([(model.detector.schema.start(trims), *model.detector.start())] * len(satellites))
+    channels, arrays = len(model.channels), (model.detector.schema.start(trims), *model.detector.start())
     flags = np.zeros(len(model.sources), bool), np.zeros(channels, bool), np.zeros(channels, np.int64)
-    jolts = np.zeros((JOLT_LAG, channels), np.float32)
-    watches = tuple(Watch(name, Epoch.empty(channels), model.diagnoser.start(), *flags, jolts) for name in satellites)
-    return State(*arrays, watches=watches)  # type: ignore[misc]
+    blank = Epoch.empty(channels), model.diagnoser.start(), *flags, np.zeros((JOLT_LAG, channels), np.float32)
+    return State(tuple(Track(*arrays, Watch(name, *blank)) for name in satellites))
 
 
 def joined(states: Sequence[State]) -> State:
     """One state for the satellites of all these."""
-    parts = [(state.cursor, state.memory, state.baseline) for state in states]
-    arrays = jax.tree.map(lambda *each: np.concatenate(each), *parts)
-    return State(*arrays, watches=tuple(watch for state in states for watch in state.watches))  # type: ignore[misc]
+    return State(tuple(track for state in states for track in state.tracks))
 
 
 def parted(state: State) -> list[State]:
     """A state for each satellite."""
-    arrays = jax.tree.map(np.asarray, (state.cursor, state.memory, state.baseline))
-    return [
-        State(*of_satellite(arrays, slice(number, number + 1)), watches=(watch,))  # type: ignore[misc]
-        for number, watch in enumerate(state.watches)
-    ]
-
-
-def stacked(satellites: Sequence[Any]) -> Any:
-    if len(satellites) == 1:
-        return jax.tree.map(lambda array: np.asarray(array)[None], satellites[0])
-    return jax.tree.map(lambda *arrays: np.stack(arrays), *satellites)
-
-
-def of_satellite(arrays: Any, satellite: int | slice | tuple[int, slice]) -> Any:
-    return jax.tree.map(lambda array: array[satellite], arrays)
+    return [State((track,)) for track in state.tracks]

@@ -6,38 +6,47 @@ import jax
 import numpy as np
 
 from satwarden.detection.blocks import EPOCH, SIZES, padded_to
+from satwarden.detection.detector import Observation
 from satwarden.detection.inputs import Cursor, Reading
 from satwarden.engine.adaptation import end_epoch
-from satwarden.engine.state import Batch, Output, State, of_satellite, stacked
+from satwarden.engine.state import Batch, Output, State, Track
 from satwarden.engine.tracker import Tracker
 from satwarden.errors import InputError
 from satwarden.model import Model
 
 
 def step(model: Model, state: State, batches: Sequence[Batch]) -> tuple[State, list[Output]]:
-    """Takes one batch for each satellite, of any length."""
-    read = [_read(model, of_satellite(state.cursor, number), batch) for number, batch in enumerate(batches)]
-    trackers = [Tracker(model, watch, batch.recomputed) for watch, batch in zip(state.watches, batches, strict=True)]
-    waiting = [reading for _, reading in read]
-    memory, baseline = state.memory, state.baseline
-    while any(len(reading.time_us) for reading in waiting):
-        room = [EPOCH - tracker.watch.frames % EPOCH for tracker in trackers]
-        blocks = [reading.rows(slice(count)) for reading, count in zip(waiting, room, strict=True)]
-        waiting = [reading.rows(slice(count, None)) for reading, count in zip(waiting, room, strict=True)]
-        size = next(size for size in SIZES if size >= max(len(block.time_us) for block in blocks))
-        frames = stacked([padded_to(size, block.frames) for block in blocks])
-        memory, observed = model.detector.observe(memory, baseline, frames)
-        observed, adapted = jax.tree.map(np.asarray, observed), {}
-        for number, (tracker, block) in enumerate(zip(trackers, blocks, strict=True)):
-            if count := len(block.time_us):
-                own = of_satellite(baseline, number)
-                tracker.follow(block, of_satellite(observed, (number, slice(count))), own.usual)
-                if tracker.watch.frames % EPOCH == 0:
-                    adapted[number] = end_epoch(tracker, own)
-        if adapted:
-            baseline = stacked([adapted.get(n) or of_satellite(baseline, n) for n in range(len(trackers))])
-    cursor, watches = stacked([cursor for cursor, _ in read]), tuple(tracker.watch for tracker in trackers)
-    return State(cursor, memory, baseline, watches), [tracker.output() for tracker in trackers]
+    """Takes one batch for each satellite, of any length.
+
+    They are observed one after another: no result then depends on the company that a satellite keeps, and no number of
+    satellites needs a program compiled for it.
+    """
+    followed = [_follow(model, track, batch) for track, batch in zip(state.tracks, batches, strict=True)]
+    return State(tuple(track for track, _ in followed)), [output for _, output in followed]
+
+
+def _follow(model: Model, track: Track, batch: Batch) -> tuple[Track, Output]:
+    cursor, reading = _read(model, track.cursor, batch)
+    tracker, memory, baseline = Tracker(model, track.watch, batch.recomputed), track.memory, track.baseline
+    for block in _blocks(reading, track.watch.frames):
+        count = len(block.time_us)
+        size = next(size for size in SIZES if size >= count)
+        memory, observed = model.detector.observe(memory, baseline, padded_to(size, block.frames))
+        tracker.follow(block, _fetched(observed, count), baseline.usual)
+        if tracker.watch.frames % EPOCH == 0:
+            baseline = end_epoch(tracker, baseline)
+    return Track(cursor, memory, baseline, tracker.watch), tracker.output()
+
+
+def _blocks(reading: Reading, frames_before: int) -> list[Reading]:
+    count, room = len(reading.time_us), EPOCH - frames_before % EPOCH
+    if count <= room:
+        return [reading] if count else []
+    return [reading.rows(slice(max(end - EPOCH, 0), end)) for end in range(room, count + EPOCH, EPOCH)]
+
+
+def _fetched(observed: Observation, count: int) -> Observation:
+    return jax.tree.map(lambda array: np.asarray(array)[:count], observed)
 
 
 def _read(model: Model, cursor: Cursor, batch: Batch) -> tuple[Cursor, Reading]:

@@ -20,7 +20,7 @@ from satwarden.model import Model
 from satwarden.telemetry import moment
 from satwarden.trace import Trace
 
-EARLY = 16  # frames from the raise in which a channel's moves count towards its rank
+EARLY = 32  # frames from the raise in which a channel's moves count towards its rank
 REVIEW_EVERY = 64
 LOOKBACK = 192  # frames in which an onset is sought
 BEFORE = 128  # frames before the onset that diagnosis sees at least
@@ -52,7 +52,7 @@ class Tracker:
         self._note_silences(reading)
         watch.frames += len(block.trace)
         watch.epoch = watch.epoch.including(observed.statistics, signals.shapes, signals.placement.confidence)
-        row = 0
+        row = 0 if watch.cases or block.evidence.max() > 1 else len(block.trace)
         while row < len(block.trace):
             free = ~self.taken()
             surges = grouping.surges(block, watch.cases, row)

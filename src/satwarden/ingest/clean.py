@@ -9,9 +9,7 @@ import polars as pl
 from satwarden.ingest.cells import is_plain_word
 from satwarden.ingest.layouts.long import may_be_long
 from satwarden.ingest.names import UNNAMED, column_called, companions, distinct, header_unit
-from satwarden.telemetry import CLOCK, TIME, Telemetry
-
-_FEW_ROWS = 8  # up to here, Python checks the values faster than Polars starts a query
+from satwarden.telemetry import CLOCK, FEW_ROWS, TIME, Telemetry
 
 
 def clean_telemetry(frame: pl.DataFrame) -> Telemetry | None:
@@ -20,14 +18,13 @@ def clean_telemetry(frame: pl.DataFrame) -> Telemetry | None:
     plan = _plan(tuple(frame.columns), tuple(map(type, kinds)))
     if plan is None or not getattr(kinds[0], "time_zone", None):
         return None
-    units, needs_cast, text = plan
-    if needs_cast or kinds[0] != CLOCK:  # column by column, which is quicker than a query
-        times, *channels = frame.get_columns()
-        frame = pl.DataFrame([times.cast(CLOCK), *(c if c.name in text else c.cast(pl.Float64) for c in channels)])
+    units, needs_cast, row_type, text = plan
+    if needs_cast or kinds[0] != CLOCK:  # as one series, which is quicker than a query
+        frame = frame.to_struct().cast(row_type).struct.unnest()
     times = frame.to_series(0)
     if times.null_count() or (len(times) > 1 and np.diff(times.to_numpy().view(np.int64)).min() <= 0):
         return None
-    if frame.height <= _FEW_ROWS:
+    if frame.height <= FEW_ROWS:
         cells = [cell for row in frame.rows() for cell in row[1:] if cell is not None]
         words = [cell for cell in cells if isinstance(cell, str)] if text else []
         total = sum(cell for cell in cells if not isinstance(cell, str)) if text else sum(cells)
@@ -43,7 +40,7 @@ _is_plain_word = lru_cache(maxsize=4_096)(is_plain_word)
 @lru_cache(maxsize=256)
 def _plan(
     columns: tuple[str, ...], kinds: tuple[type[pl.DataType], ...]
-) -> tuple[dict[str, str], bool, frozenset[str]] | None:
+) -> tuple[dict[str, str], bool, pl.Struct, frozenset[str]] | None:
     if len(columns) < 2 or columns[0] != TIME or kinds[0] is not pl.Datetime or distinct(columns) != list(columns):
         return None
     others = set(kinds[1:]) - {pl.Float64, pl.String}
@@ -54,4 +51,5 @@ def _plan(
         return None
     units = {name: unit for name in columns[1:] if (unit := header_unit(name))}
     text = frozenset(name for name, kind in zip(columns, kinds, strict=True) if kind is pl.String)
-    return units, bool(others), text
+    row_type = pl.Struct({TIME: CLOCK} | {name: pl.String if name in text else pl.Float64 for name in columns[1:]})
+    return units, bool(others), row_type, text

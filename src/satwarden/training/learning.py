@@ -43,7 +43,7 @@ class Learned:
 
     def out_of_fold(self, frames: Frames) -> Signals:
         fold = folds(len(frames.scaled))
-        state, parts = History.empty(frames.scaled.shape[1]), []
+        state, parts = History.empty(frames.absent.shape[1], frames.scaled.shape[1]), []
         for number, perception in enumerate(self.without):
             state, signals = sweep(_perceive, (perception,), state, picked(frames, fold == number))
             parts.append(signals)
@@ -75,7 +75,7 @@ def learn(
 
     say("Training the encoder")
     encoder = contrast.train_encoder(level, scaling, neighbours, rng, trunk)
-    start = History.empty(frames.scaled.shape[1])
+    start = History.empty(frames.absent.shape[1], frames.scaled.shape[1])
     clean = sweep(_advance, (encoder, scaling), start, frames)[1]
 
     say("Learning what each channel should read")
@@ -121,8 +121,7 @@ def retrace(detector: Detector, telemetry: Telemetry, commands: Commands | None)
     )
 
     def observe(memory: Memory, frames: Frames) -> tuple[Memory, Observation]:
-        batch = jax.tree.map(lambda array: array[None], (memory, baseline, frames))
-        return jax.tree.map(lambda array: np.asarray(array)[0], detector.observe(*batch))
+        return detector.observe(memory, baseline, frames)
 
     observed = sweep(observe, (), memory, reading.frames)[1]
     return detector.trace(reading, observed.signals, observed.evidence.overall)
