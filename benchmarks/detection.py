@@ -46,7 +46,7 @@ ABLATIONS = {
     "encoder": patch.object(contrast, "train_encoder", no_encoder),
     "training": patch.object(contrast, "train_encoder", untrained),
     "mining": patch.object(contrast, "_info_nce", unmined),
-    "quantum": patch.object(Regimes, "kernel", rbf),
+    "quantum": patch.multiple(Regimes, kernel=rbf, to_medoids=lambda self, angles: rbf(self, angles, self.medoids)),
 }
 
 

@@ -39,3 +39,7 @@ class OverloadError(SatwardenError):
 
 class VerificationError(SatwardenError):
     """A record does not verify or replay."""
+
+
+class QuantumError(SatwardenError):
+    """Circuits cannot be run: a package, an account or a budget is missing, or a job failed."""

@@ -8,7 +8,7 @@ import equinox as eqx
 import numpy as np
 
 from satwarden.packing import Array
-from satwarden.quantum import fidelities, statevectors
+from satwarden.quantum import FeatureMap, fidelities
 
 QUBITS = 6
 MEDOIDS = 64
@@ -30,14 +30,28 @@ class Regimes(eqx.Module):
     medoids: Array  # (MEDOIDS, QUBITS), as angles
     labels: Array  # (MEDOIDS,): each one's regime, the commonest 0
     inverse: Array  # of the medoids' regularised kernel matrix
+    feature_map: FeatureMap = eqx.field(default_factory=lambda: FeatureMap.zz(QUBITS))  # of one layer
+    bank: Array | None = None  # `bank_of` the medoids
 
     def angles(self, embedding: Any) -> Any:
         return MIDDLE + REACH * embedding.__array_namespace__().tanh((embedding - self.centre) @ self.axes)
 
     def kernel(self, angles: Any, others: Any) -> Any:
-        return fidelities(statevectors(angles), statevectors(others))
+        return fidelities(self.feature_map.states(angles), self.feature_map.states(others))
+
+    def bank_of(self, medoids: Any) -> Any:
+        """All of the kernel that no frame changes: a real matrix from a frame's phase factors to its overlaps."""
+        xp = medoids.__array_namespace__()
+        weights = (abs(self.feature_map.states(medoids[:1])) ** 2 * xp.exp(-1j * self.feature_map.phases(medoids))).T
+        return xp.block([[weights.real, weights.imag], [-weights.imag, weights.real]]).astype("f4")
+
+    def to_medoids(self, angles: Any) -> Any:
+        xp, phases = angles.__array_namespace__(), self.feature_map.phases(angles).astype("f4")
+        bank = self.bank_of(self.medoids) if self.bank is None else self.bank
+        real, imaginary = xp.split(xp.concat([xp.cos(phases), xp.sin(phases)], axis=1) @ bank, 2, axis=1)
+        return real**2 + imaginary**2
 
     def place(self, embedding: Any) -> Placement:
-        alike = self.kernel(self.angles(embedding), self.medoids)
+        alike = self.to_medoids(self.angles(embedding))
         confidence = ((alike @ self.inverse) * alike).sum(1)
         return Placement((1 - alike.max(1)).clip(0, 1), self.labels[alike.argmax(1)], confidence.clip(0, 1))

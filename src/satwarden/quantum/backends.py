@@ -1,0 +1,81 @@
+"""Where circuits run: ideal shots, Aer with a device's noise, or IBM Quantum Runtime."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from satwarden.errors import QuantumError
+from satwarden.quantum.extra import need
+
+NAMES = "ideal, aer:DEVICE or runtime:DEVICE"
+
+
+@dataclass(frozen=True)
+class Backend:
+    name: str  # goes into the record, and tells one back end's interrupted work from another's
+    sampler: Any  # any Qiskit `BaseSamplerV2`
+    device: Any = None  # the `BackendV2` to transpile for
+    noiseless: bool = False  # its only error is that of finite shots
+    metered: bool = False  # shots cost money or quota, so none is spent without a budget
+    fetch: Callable[[str], Any] | None = None  # finds a job by its id, where jobs outlive this process
+
+    @staticmethod
+    def simulating(device: Any, seed: int | None = None) -> Backend:
+        """Aer, with the gates, wiring and noise of a `BackendV2`."""
+        return Backend(f"aer:{device.name}", _aer().from_backend(device, seed=seed), device)
+
+
+def open_backend(name: Backend | str, seed: int | None = None) -> Backend:
+    """A device whose name begins with `fake_` is a local snapshot. Any other is reached through the saved account."""
+    if isinstance(name, Backend):
+        return name
+    if name == "ideal":
+        return Backend(name, _aer()(seed=seed), noiseless=True)
+    kind, _, device_name = str(name).partition(":")
+    if kind not in ("aer", "runtime") or not device_name:
+        raise QuantumError(f"There is no back end {name!r}. Give {NAMES}, such as aer:fake_guadalupe.")
+    service = None if device_name.startswith("fake_") else _account()
+    device = _real(service, device_name) if service else _snapshot(device_name)
+    if kind == "aer":
+        return Backend.simulating(device, seed)
+    sampler = need("qiskit_ibm_runtime").SamplerV2(mode=device)
+    if service:
+        return Backend(name, sampler, device, metered=True, fetch=service.job)
+    sampler.options.simulator.seed_simulator = seed
+    return Backend(name, sampler, device)
+
+
+def _aer() -> Any:
+    return need("qiskit_aer.primitives").SamplerV2
+
+
+def _snapshot(name: str) -> Any:
+    with warnings.catch_warnings(action="ignore"):  # each snapshot in the list remarks on itself as it is made
+        devices = need("qiskit_ibm_runtime.fake_provider").FakeProviderForBackendV2().backends()
+    known = {device.name: device for device in devices}
+    if name not in known:
+        raise QuantumError(f"There is no snapshot {name!r}. Choose from {', '.join(sorted(known))}.")
+    return known[name]
+
+
+def _account() -> Any:
+    runtime = need("qiskit_ibm_runtime")
+    try:
+        return runtime.QiskitRuntimeService()
+    except runtime.accounts.AccountNotFoundError as error:
+        raise QuantumError(
+            "No IBM Quantum account is saved for this user. Save one with `QiskitRuntimeService.save_account`, "
+            "or choose a local back end, such as runtime:fake_guadalupe."
+        ) from error
+    except Exception as error:  # its client lets the errors of several libraries through
+        raise QuantumError(f"IBM Quantum cannot be reached: {error}. Check the network and the account.") from error
+
+
+def _real(service: Any, name: str) -> Any:
+    try:
+        return service.backend(name)
+    except Exception as error:
+        raise QuantumError(f"The account gives no access to {name!r}: {error}. Check the device's name.") from error
