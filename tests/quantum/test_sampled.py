@@ -19,11 +19,6 @@ def own_journal(tmp_path, monkeypatch):
     monkeypatch.setenv("SATWARDEN_HOME", str(tmp_path))
 
 
-@pytest.fixture
-def runtime():
-    pytest.importorskip("qiskit_ibm_runtime")
-
-
 def rms(errors):
     return np.sqrt(np.mean(errors**2))
 
@@ -80,7 +75,7 @@ def test_a_devices_noise_damps_the_kernel_and_rescaling_undoes_most_of_it():
 
 
 @pytest.mark.parametrize("name", ["aer:fake_manila", "runtime:fake_manila"])
-def test_snapshots_of_real_devices(runtime, name):
+def test_snapshots_of_real_devices(name):
     measured = sampled_kernel(X[:3], backend=open_backend(name, seed=1))
     assert np.diag(measured.raw).max() < 0.99
     np.testing.assert_allclose(measured.rescaled, kernel(X[:3], X[:3]), atol=0.08)
@@ -145,7 +140,7 @@ def test_without_the_extra_the_exact_kernel_works_and_shots_say_what_to_install(
     assert done.stdout == "[[1.]] False\n" and "satwarden[quantum]" in done.stderr.splitlines()[-1]
 
 
-def test_a_missing_account_is_explained(runtime, tmp_path):
+def test_a_missing_account_is_explained(tmp_path):
     """In an empty home, so that nothing can be reached. The client fixes that path when it is imported."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("QISKIT")}
     environment |= {"HOME": str(tmp_path), "USERPROFILE": str(tmp_path)}
