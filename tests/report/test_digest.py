@@ -45,7 +45,9 @@ def test_breaches_are_counted_against_the_missions_limits(reported, bearing, fau
 def test_no_mode_is_drawn_across_a_gap_in_the_data(reported, healthy):
     weeks = pl.duration(days=21 * (pl.int_range(pl.len()) // 100))
     run = reported(Telemetry(healthy.telemetry.frame[:1500].with_columns(pl.col("time") + weeks)))
-    spells = [line for line in figures.timeline(run.digest, [])["data"] if " = " in line.get("name", "")]
+    spells = [
+        line for line in figures.timeline(run.digest, [], run.digest.span_us)["data"] if " = " in line.get("name", "")
+    ]
     assert len(spells) >= 3
     for line in spells:
         assert (line["x"][1::3] - line["x"][::3]).max() <= np.timedelta64(1000, "s")

@@ -78,6 +78,12 @@ def stacked(panels: Sequence[Panel], span_us: tuple[int, int], moments: Sequence
     return figure
 
 
+def caution(figure: Figure, words: str) -> None:
+    """Writes a warning at the top right."""
+    label = _label(f"\u25b2 {text(words)}", "paper", 1, "paper", 1, WARNING)
+    figure["layout"]["annotations"].append(label | {"xanchor": "right", "yanchor": "top", "bgcolor": "var(--card)"})
+
+
 def blank(height_px: int) -> Figure:
     layout = {
         "height": height_px,

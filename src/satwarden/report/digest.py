@@ -22,7 +22,7 @@ VERSION = 1  # of a packed digest
 CLOSE_UPS = 20  # the incidents with the highest scores are shown in detail
 _PLOTTED_CHANNELS = 5  # of each
 _FOLLOWED_CHANNELS = 16  # an incident's ranking changes as it grows
-_LEAD_FRAMES, _TAIL_FRAMES = 600, 200
+LEAD_FRAMES, TAIL_FRAMES = 600, 200
 _CLOSE_UP_BUCKETS = 768
 _MOST_EVENTS = 1000
 _MOST_STATES = 12  # a channel with more values is a measurement
@@ -202,7 +202,7 @@ class Digest:
 
     def _fill(self, close_up: CloseUp, frames: Frames, time_us: np.ndarray) -> None:
         if close_up.cleared_us is not None:
-            last = np.searchsorted(time_us, close_up.cleared_us) + _TAIL_FRAMES
+            last = np.searchsorted(time_us, close_up.cleared_us) + TAIL_FRAMES
             close_up.until_us = int(time_us[last]) if last < len(time_us) else NEVER_US
         is_new, until_us = close_up.filled_us is None, min(close_up.until_us, int(time_us[-1]))
         after_us = close_up.after_us if close_up.filled_us is None else close_up.filled_us
@@ -236,7 +236,7 @@ def plotted(incident: Incident) -> list[str]:
 def _lead_in_us(incident: Incident, time_us: np.ndarray) -> int:
     """Where an incident's plots begin: far enough back to show what normal looked like."""
     onset_us, raised_us = microseconds(incident.onset), microseconds(incident.raised)
-    earlier_us = time_us[: np.searchsorted(time_us, onset_us)][-_LEAD_FRAMES:]
+    earlier_us = time_us[: np.searchsorted(time_us, onset_us)][-LEAD_FRAMES:]
     return int(earlier_us.min(initial=onset_us - (raised_us - onset_us) // 2)) - 1
 
 

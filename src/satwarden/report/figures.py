@@ -72,14 +72,16 @@ def opening_us(digest: Digest, incidents: Sequence[Incident]) -> tuple[int, int]
     return max(from_us - margin_us, first_us), min(until_us + margin_us, last_us)
 
 
-def timeline(digest: Digest, incidents: Sequence[Incident], channels: Mapping[str, Scale] | None = None) -> Figure:
+def timeline(
+    digest: Digest, incidents: Sequence[Incident], span_us: tuple[int, int], channels: Mapping[str, Scale] | None = None
+) -> Figure:
     """The evidence above rows of marks, with these channels at the top."""
     panels = [_overall(digest, name, scale, 130) for name, scale in (channels or {}).items()]
     rows = lanes.incidents(incidents, digest.span_us[1])
     rows.append(lanes.limits(digest.breaching, checked=bool(digest.limited)))
     rows += context_lanes(digest)
     panels += [_evidence(digest.evidence.series(), 130), lanes.panel("", rows)]
-    return stacked(panels, opening_us(digest, incidents))
+    return stacked(panels, span_us)
 
 
 def context_lanes(digest: Digest) -> list[lanes.Lane]:
@@ -121,6 +123,12 @@ def channel(digest: Digest, name: str, scale: Scale, span_us: tuple[int, int]) -
 
 def regimes(digest: Digest, span_us: tuple[int, int]) -> Figure:
     return stacked([lanes.panel("", regime_lanes(digest))], span_us)
+
+
+def regimes_in_context(digest: Digest) -> Figure:
+    """The regimes above the modes and commands that may explain them."""
+    panels = [lanes.panel("<b>Regimes</b>", regime_lanes(digest)), lanes.panel("<b>Context</b>", context_lanes(digest))]
+    return stacked(panels, digest.span_us)
 
 
 def regime_lanes(digest: Digest) -> list[lanes.Lane]:

@@ -67,7 +67,7 @@ def render(
         stale=stale_channels(told),
         notes=notes,
         unjudged=_unjudged(model, digest),
-        timeline=figures.timeline(digest, ranked),
+        timeline=figures.timeline(digest, ranked, opening_us),
         opens_zoomed=opening_us != digest.span_us,
         regimes=digest.regimes.described(digest.channels),
         regime_plot=figures.regimes(digest, opening_us),

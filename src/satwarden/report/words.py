@@ -5,6 +5,7 @@ from datetime import datetime
 import numpy as np
 
 from satwarden.incident import Action, Cause
+from satwarden.policy import Procedure
 from satwarden.telemetry import moment
 
 _ACTIONS = {
@@ -54,5 +55,5 @@ def cause(blamed: Cause) -> str:
     return f"{what} ({blamed.fault.replace('_', ' ')})" if blamed.fault else what
 
 
-def action(step: Action) -> str:
+def action(step: Action | Procedure) -> str:
     return _ACTIONS[step.action].format(step.target or "it")
