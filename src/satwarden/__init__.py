@@ -15,6 +15,8 @@ _HOMES = {
     "evaluate": "evaluation",
     "regimes": "census",
     "refit": "refitting",
+    "validate": "validation",
+    "estimate_tail": "tails",
     "Incident": "incident",
     "Mission": "mission",
 }

@@ -1,4 +1,4 @@
-"""What people tell the engine. Each kind changes its state, so each is logged and replayed like telemetry."""
+"""What people and validations tell the engine. Each kind changes its state, so each is logged and replayed."""
 
 from collections.abc import Mapping
 from typing import Annotated, Literal, Self
@@ -7,6 +7,8 @@ from pydantic import Field
 
 from satwarden.errors import InputError
 from satwarden.incident import Incident, Value
+
+BAND_DEVIATIONS = 3
 
 
 class MarkNormal(Value):
@@ -46,4 +48,19 @@ class Verdict(Value):
         return cls(incident=incident, component=owners.get(sensor), kind="sensor", channel=sensor)
 
 
-Feedback = Annotated[MarkNormal | AcceptChange | Verdict, Field(discriminator="act")]
+class KernelNoise(Value):
+    """How far a quantum back end's fidelities between prototypes lay from the exact ones."""
+
+    act: Literal["kernel_noise"] = "kernel_noise"
+    backend: str
+    prototypes: int
+    shots: int  # a circuit
+    variance: float = Field(ge=0, le=1)  # about the exact values, so that a bias counts too
+
+    @property
+    def band(self) -> float:
+        """A novelty this near to its threshold, on either side, goes to a person."""
+        return BAND_DEVIATIONS * self.variance**0.5
+
+
+Feedback = Annotated[MarkNormal | AcceptChange | Verdict | KernelNoise, Field(discriminator="act")]

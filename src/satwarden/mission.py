@@ -61,6 +61,7 @@ class FailureMode(Value):
 class Detection(Value):
     false_alarms_per_day: PositiveFloat = 0.1  # a ceiling for the whole spacecraft
     standing_after_s: PositiveFloat = 86_400  # a shift that holds steady this long becomes a standing change
+    feature_map: Literal["zz", "learned"] = "zz"  # of the quantum kernel
 
 
 class Mission(Value):

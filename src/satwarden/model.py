@@ -17,6 +17,7 @@ from satwarden.accelerator import set_up_jax
 from satwarden.detection.detector import Detector
 from satwarden.diagnosis import Diagnoser
 from satwarden.errors import ModelError
+from satwarden.feedback import KernelNoise
 from satwarden.mission import Limits, Mission, hint
 from satwarden.packing import Array
 from satwarden.telemetry import Label
@@ -41,6 +42,7 @@ class Model:
     left_out: tuple[Label, ...]  # stretches of the training data that looked faulty
     seed: int
     packet_limits: dict[str, Limits]  # from the packet definitions; they apply where a mission states none
+    kernel_noise: KernelNoise | None = None  # from a validation on a quantum back end; it sets the novelty band
 
     def __repr__(self) -> str:
         return f"<Model {self.id[:12]} of {self.mission.name!r}, {len(self.channels)} channels>"
@@ -100,6 +102,8 @@ class Model:
             raise ModelError(
                 "The mission's false-alarm budget is not the one that the model was fitted for. Fit a new model."
             )
+        if mission.detection.feature_map != self.mission.detection.feature_map:
+            raise ModelError("The mission's feature map is not the one that the model was fitted with. Fit a new one.")
         known = (*self.sources, *self.unjudged, *self.mission.channels)
         if strange := [name for name in mission.channels if name not in known]:
             raise ModelError(

@@ -15,6 +15,7 @@ STRAY = EvidencePath(components=("wheel", "radio"), channels=(("radio_temp", 1.0
 DOUBTS = {
     "data": {"stale": ("battery_temp",)},
     "regime": {"regime_confidence_before": 0.0},
+    "novelty": {"borderline": True},
     "unknown": {"probability": 0.3, "unknown": 0.6},
     "familiar": {"unfamiliar": True},
     "sensor": {"kind": "sensor", "channel": "wheel_power"},

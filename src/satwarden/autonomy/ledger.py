@@ -8,7 +8,7 @@ from satwarden.audit import Record, Store, disk
 from satwarden.autonomy import records
 from satwarden.autonomy.records import Endorsement, Intent, Outcome, Proposal, Statement, Switch, Vote
 from satwarden.errors import RunError
-from satwarden.feedback import AcceptChange, Verdict
+from satwarden.feedback import MarkNormal, Verdict
 from satwarden.incident import Incident
 from satwarden.policy import Policy
 from satwarden.runs.records import Decision, FeedbackGiven, ModelAdopted, Rewind
@@ -96,7 +96,7 @@ class Ledger:
             case Rewind():
                 kept = {name: [v for v in views if v[0] < record.supersedes_from] for name, views in self.views.items()}
                 self.views = {name: views for name, views in kept.items() if views}
-            case FeedbackGiven(feedback=feedback) if not isinstance(feedback, AcceptChange):
+            case FeedbackGiven(feedback=MarkNormal() | Verdict() as feedback):
                 self.taken_over.add(feedback.incident)
                 # What a person calls normal had no fault, whatever its diagnosis.
                 nothing = Verdict(incident=feedback.incident, component=None)

@@ -4,7 +4,21 @@ import sys
 
 import typer
 
-from satwarden.cli import audit, demo, evaluate, feedback, fit, inspect, mission, refit, regimes, respond, serve, triage
+from satwarden.cli import (
+    audit,
+    demo,
+    evaluate,
+    feedback,
+    fit,
+    inspect,
+    mission,
+    quantum,
+    refit,
+    regimes,
+    respond,
+    serve,
+    triage,
+)
 from satwarden.errors import SatwardenError, VerificationError
 
 app = typer.Typer(
@@ -25,6 +39,7 @@ app.command()(serve.serve)
 app.add_typer(feedback.app, name="feedback")
 app.add_typer(respond.app, name="respond")
 app.add_typer(mission.app, name="mission")
+app.add_typer(quantum.app, name="quantum")
 app.add_typer(audit.app, name="audit")
 
 

@@ -31,7 +31,7 @@ class Regimes(eqx.Module):
     labels: Array  # (MEDOIDS,): each one's regime, the commonest 0
     inverse: Array  # of the medoids' regularised kernel matrix
     feature_map: FeatureMap = eqx.field(default_factory=lambda: FeatureMap.zz(QUBITS))  # of one layer
-    bank: Array | None = None  # `bank_of` the medoids
+    bank: Array | None = None  # `bank_of` the medoids, which is derived at each use if it is not stored
 
     def angles(self, embedding: Any) -> Any:
         return MIDDLE + REACH * embedding.__array_namespace__().tanh((embedding - self.centre) @ self.axes)

@@ -6,11 +6,11 @@ import numpy as np
 
 from satwarden.detection.baseline import Baseline
 from satwarden.detection.views import as_tests
-from satwarden.engine import recall
-from satwarden.engine.state import Output, Signature, State
-from satwarden.engine.tracker import CLOSED_KEPT, Tracker
+from satwarden.engine import recall, referral
+from satwarden.engine.state import CLOSED_KEPT, Output, Signature, State
+from satwarden.engine.tracker import Tracker
 from satwarden.errors import InputError
-from satwarden.feedback import AcceptChange, Feedback, MarkNormal, Verdict
+from satwarden.feedback import AcceptChange, Feedback, KernelNoise, MarkNormal, Verdict
 from satwarden.incident import Incident
 from satwarden.mission import hint
 from satwarden.model import Model
@@ -22,6 +22,12 @@ def hear(model: Model, state: State, satellite: int, feedback: Feedback) -> tupl
     track = tracks[satellite]
     tracker, baseline = Tracker(model, track.watch), track.baseline
     match feedback:
+        case KernelNoise():
+            tracker.watch.kernel_noise = feedback
+        case MarkNormal() | Verdict() if any(view.id == feedback.incident for view in track.watch.referred):
+            # A referral has no signature to remember, and no diagnosis to learn from.
+            if isinstance(feedback, MarkNormal) and feedback.incident == track.watch.referred[-1].id:
+                referral.clear(tracker, int(track.cursor.clock_us))
         case MarkNormal():
             _mark_normal(tracker, baseline, feedback.incident, int(track.cursor.clock_us))
         case AcceptChange():

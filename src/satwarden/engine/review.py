@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from satwarden.engine import referral
 from satwarden.engine.state import Case
 from satwarden.incident import Incident
 from satwarden.response import Situation, plan
@@ -46,7 +47,7 @@ def _describe(tracker: Tracker, case: Case, row: int, cleared: bool) -> Incident
     ranked = np.argsort(-(case.size + case.peak + case.moved), kind="stable")
     implicated = (case.peak > IMPLICATED) | (case.moved > 1.2)
     return Incident(
-        id=case.view.id if case.view else f"{watch.satellite}-{watch.incidents:04d}",
+        id=case.view.id if case.view else watch.latest_id,
         satellite=watch.satellite,
         onset=moment(case.onset_us),
         raised=moment(case.raised_us),
@@ -77,6 +78,7 @@ def _decide(tracker: Tracker, case: Case, row: int, draft: Incident, sample: boo
         context=model.detector.schema.describe_context(np.where(stale, np.nan, block.reading.held[row])),
         regime_confidence_before=case.confidence_before,
         recomputed=tracker.recomputed,
+        borderline=bool(tracker.noise and referral.in_band(tracker, case.envelope.high)),
     )
     return incident.model_copy(update={"actions": plan(model.mission, situation)})
 

@@ -14,11 +14,14 @@ from satwarden.detection.detector import Memory
 from satwarden.detection.inputs import Cursor
 from satwarden.diagnosis import Beliefs, Symptoms
 from satwarden.engine.block import JOLT_LAG
+from satwarden.feedback import KernelNoise
 from satwarden.incident import Incident, Notice
 from satwarden.model import Model
 from satwarden.packing import Array
 from satwarden.telemetry import Commands, Telemetry
 from satwarden.trace import Trace
+
+CLOSED_KEPT = 64
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,13 @@ class Watch:
     cases: tuple[Case, ...] = ()
     closed: tuple[tuple[Incident, Signature], ...] = ()  # the latest few, for feedback to refer to
     normal: tuple[tuple[str, Signature], ...] = ()  # by the incident that was marked
+    kernel_noise: KernelNoise | None = None  # the latest that was heard, which replaces the model's
+    referred: tuple[Incident, ...] = ()  # the latest few that the novelty band raised; only the last can be open
+    borderline_frame: int | None = None  # the last in the band, until the novelty has stayed out of it
+
+    @property
+    def latest_id(self) -> str:
+        return f"{self.satellite}-{self.incidents:04d}"
 
 
 @dataclass(frozen=True)
@@ -124,7 +134,9 @@ class State:
         return np.array([track.cursor.clock_us for track in self.tracks])
 
     def open_incidents(self, satellite: int = 0) -> list[Incident]:
-        return [case.view for case in self.tracks[satellite].watch.cases if case.view]
+        watch = self.tracks[satellite].watch
+        referred = [view for view in watch.referred[-1:] if not view.cleared]
+        return [case.view for case in watch.cases if case.view] + referred
 
     def context(self, model: Model, satellite: int = 0) -> dict[str, float | str]:
         """The latest value of each context channel, but for those that are stale."""

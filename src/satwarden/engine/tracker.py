@@ -12,9 +12,9 @@ from satwarden.detection.blocks import EPOCH
 from satwarden.detection.detector import Observation
 from satwarden.detection.evidence import Band
 from satwarden.detection.inputs import Reading
-from satwarden.engine import clearing, grouping, recall, review
+from satwarden.engine import clearing, grouping, recall, referral, review
 from satwarden.engine.block import JOLT_LAG, Block
-from satwarden.engine.state import Case, Output, Watch
+from satwarden.engine.state import CLOSED_KEPT, Case, Output, Watch
 from satwarden.incident import Notice
 from satwarden.model import Model
 from satwarden.telemetry import moment
@@ -24,7 +24,6 @@ EARLY = 32  # frames from the raise in which a channel's moves count towards its
 REVIEW_EVERY = 64
 LOOKBACK = 192  # frames in which an onset is sought
 BEFORE = 128  # frames before the onset that diagnosis sees at least
-CLOSED_KEPT = 64
 
 
 class Tracker:
@@ -35,6 +34,7 @@ class Tracker:
     def __init__(self, model: Model, watch: Watch, recomputed: bool = False) -> None:
         self.model, self.recomputed, self.watch = model, recomputed, copy(watch)
         self.watch.cases = tuple(map(copy, watch.cases))
+        self.noise = watch.kernel_noise or model.kernel_noise
         self.traces: list[Trace] = []
         self.changes: list = []
         self.notices: list[Notice] = []
@@ -52,12 +52,14 @@ class Tracker:
         self._note_silences(reading)
         watch.frames += len(block.trace)
         watch.epoch = watch.epoch.including(observed.statistics, signals.shapes, signals.placement.confidence)
-        row = 0 if watch.cases or block.evidence.max() > 1 else len(block.trace)
+        row = 0 if watch.cases or self.noise or block.evidence.max() > 1 else len(block.trace)
         while row < len(block.trace):
             free = ~self.taken()
             surges = grouping.surges(block, watch.cases, row)
             alarms = np.flatnonzero((block.evidence[row:] > 1) @ free | surges.any(1)) + row
             event = min([*alarms[:1], *(self._next_event(case, row) for case in watch.cases), len(block.trace) - 1])
+            if self.noise and not watch.cases:
+                referral.follow(self, range(row, event + 1), event in alarms[:1])
             if event in alarms[:1]:
                 for case in watch.cases if event > row else ():
                     self._absorb(case, slice(row, event))

@@ -14,7 +14,7 @@ import numpy as np
 from satwarden import engine
 from satwarden.channels import Trims
 from satwarden.errors import InputError, SatwardenError
-from satwarden.feedback import AcceptChange, Feedback
+from satwarden.feedback import AcceptChange, Feedback, KernelNoise
 from satwarden.incident import Incident, Notice
 from satwarden.mission import hint
 from satwarden.model import Model
@@ -251,16 +251,16 @@ class Timeline:
         return [entry for entry in self.feedback if entry[0] >= clock_us]
 
     def _check(self, feedback: Feedback) -> None:
-        if not isinstance(feedback, AcceptChange):
+        if not isinstance(feedback, AcceptChange | KernelNoise):
             self.ledger.find(feedback.incident)
         elif not self.frames:
-            raise InputError("No telemetry has been judged, so there is no change to accept. Give some first.")
+            raise InputError("No telemetry has been judged, so there is nothing for this to apply to. Give some first.")
         for what, known in (("channel", self.model.channels), ("component", self.model.mission.components)):
             if (name := getattr(feedback, what, None)) is not None and name not in known:
                 raise InputError(f"The model judges no {what} {name!r}{hint(name, known) or '; check its name.'}")
 
     def _in_engine_ids(self, feedback: Feedback) -> Feedback | None:
-        if isinstance(feedback, AcceptChange):
+        if isinstance(feedback, AcceptChange | KernelNoise):
             return feedback
         own_id = self.ledger.engine_id(feedback.incident)
         return feedback.model_copy(update={"incident": own_id}) if own_id else None

@@ -57,8 +57,7 @@ class Readings(Value):
         if deviance > chdtri(freedom, 1 - CONFIDENCE):
             reach = fdtri(1, freedom, CONFIDENCE) * deviance / freedom
         inside = np.flatnonzero(2 * (best.max() - best) <= reach)
-        places = [best.argmax(), max(inside[0] - 1, 0), min(inside[-1] + 1, len(angles) - 1)]
-        mass, low, high = np.sin(angles[places]) ** 2
+        mass, low, high = np.sin(angles.take([best.argmax(), inside[0] - 1, inside[-1] + 1], mode="clip")) ** 2
         return Estimate(mass=mass, low=low, high=high, queries=self.shots * int(queries.sum()))
 
     def up_to(self, circuits: int) -> Readings:

@@ -10,8 +10,6 @@ from typing import Any
 from satwarden.errors import QuantumError
 from satwarden.quantum.extra import need
 
-NAMES = "ideal, aer:DEVICE or runtime:DEVICE"
-
 
 @dataclass(frozen=True)
 class Backend:
@@ -34,9 +32,7 @@ def open_backend(name: Backend | str, seed: int | None = None) -> Backend:
         return name
     if name == "ideal":
         return Backend(name, _aer()(seed=seed), noiseless=True)
-    kind, _, device_name = str(name).partition(":")
-    if kind not in ("aer", "runtime") or not device_name:
-        raise QuantumError(f"There is no back end {name!r}. Give {NAMES}, such as aer:fake_guadalupe.")
+    kind, device_name = parse_name(name)
     service = None if device_name.startswith("fake_") else _account()
     device = _real(service, device_name) if service else _snapshot(device_name)
     if kind == "aer":
@@ -46,6 +42,16 @@ def open_backend(name: Backend | str, seed: int | None = None) -> Backend:
         return Backend(name, sampler, device, metered=True, fetch=service.job)
     sampler.options.simulator.seed_simulator = seed
     return Backend(name, sampler, device)
+
+
+def parse_name(name: str) -> tuple[str, str]:
+    """The kind of back end, and its device. This reaches nothing."""
+    kind, _, device = str(name).partition(":")
+    if name != "ideal" and not (kind in ("aer", "runtime") and device):
+        raise QuantumError(
+            f"There is no back end {name!r}. Give ideal, aer:DEVICE or runtime:DEVICE, such as aer:fake_guadalupe."
+        )
+    return kind, device
 
 
 def _aer() -> Any:

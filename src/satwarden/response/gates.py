@@ -11,6 +11,7 @@ from satwarden.policy import Intervention, Policy, Procedure
 REASONS = {
     "data": "telemetry that bears on it is stale",
     "regime": "the spacecraft was in an unfamiliar regime before it began",
+    "novelty": "its novelty lies within the quantum kernel's measured noise of the threshold",
     "unknown": "it matches no known cause",
     "familiar": "it is unlike the faults that the model knows",
     "sensor": "a sensor fault is suspected",
@@ -46,6 +47,7 @@ class Situation:
     context: Mapping[str, float | str] = field(default_factory=dict)  # the latest values
     regime_confidence_before: float = 0.0  # a severe fault is novel in itself, so the regime is judged before its onset
     recomputed: bool = False
+    borderline: bool = False  # its peak novelty lies in the band of the kernel's measured noise
 
     @property
     def cause(self) -> Cause | None:
@@ -63,6 +65,7 @@ def doubts(mission: Mission, situation: Situation) -> tuple[str, ...]:
     seen = shut(
         data=not situation.stale or _bearing(mission, situation).isdisjoint(situation.stale),
         regime=situation.regime_confidence_before >= gates.regime_confidence,
+        novelty=not situation.borderline,
     )
     if cause is None or diagnosis.unknown >= cause.probability:
         return (*seen, "unknown")
@@ -109,7 +112,8 @@ def restraints(procedure: Procedure | None, situation: Situation) -> tuple[str, 
 
 
 def is_notable(policy: Policy, situation: Situation) -> bool:
-    return situation.incident.severity == "critical" or situation.incident.score >= policy.warning_score
+    incident = situation.incident
+    return incident.severity == "critical" or incident.score >= policy.warning_score or situation.borderline
 
 
 def _bearing(mission: Mission, situation: Situation) -> set[str]:

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from satwarden.audit import Entry, Record
 from satwarden.channels import Trim
-from satwarden.feedback import AcceptChange, Feedback, MarkNormal, Verdict
+from satwarden.feedback import AcceptChange, Feedback, KernelNoise, MarkNormal, Verdict
 from satwarden.incident import Incident, Notice, Value
 
 # What the run was given.
@@ -88,6 +88,8 @@ class FeedbackGiven(Record):
                 act = f"marked {incident} as normal"
             case AcceptChange(channel=channel):
                 act = f"accepted the change on {channel}"
+            case KernelNoise(backend=backend, band=band):
+                act = f"validated the kernel on {backend}, which set the novelty band to {band:.3f} on either side"
             case Verdict(incident=incident, component=component, channel=channel, kind=kind):
                 cause = f"the sensor of {channel or component}" if kind == "sensor" else component
                 act = f"gave the cause of {incident} as {cause or 'unknown'}"

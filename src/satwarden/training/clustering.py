@@ -54,7 +54,7 @@ def _compression(embeddings: np.ndarray, rng: np.random.Generator) -> Regimes:
         regimes = draft(bandwidth)
         return _TYPICAL_FIDELITY - regimes.kernel(*[regimes.angles(probe)] * 2).mean()
 
-    wider = bisect(_BANDWIDTHS, 0, lo=1, hi=len(_BANDWIDTHS) - 1, key=shortfall)
+    wider = bisect(_BANDWIDTHS, 0.0, lo=1, hi=len(_BANDWIDTHS) - 1, key=shortfall)
     return draft(min(_BANDWIDTHS[wider - 1 : wider + 1], key=lambda bandwidth: abs(shortfall(bandwidth))))
 
 

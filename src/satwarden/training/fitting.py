@@ -104,7 +104,7 @@ def _learn(
 ) -> _Lesson:
     schema = survey.survey(sample, mission, log, name)
     reading = schema.read(schema.start(), sample, log)[1]
-    learned = learning.learn(reading.frames, schema.cadence_s, rng, say, trunk)
+    learned = learning.learn(reading.frames, schema.cadence_s, mission.detection.feature_map, rng, say, trunk)
     return _Lesson(sample, schema, reading, learned.perception, learned.out_of_fold(reading.frames))
 
 

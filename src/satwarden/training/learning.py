@@ -68,7 +68,12 @@ def levels(frames: Frames, cadence_s: float) -> Levels:
 
 
 def learn(
-    frames: Frames, cadence_s: float, rng: np.random.Generator, say: Callable[[str], None], trunk: Trunk | None = None
+    frames: Frames,
+    cadence_s: float,
+    feature_map: str,
+    rng: np.random.Generator,
+    say: Callable[[str], None],
+    trunk: Trunk | None = None,
 ) -> Learned:
     scaled, fold = frames.scaled[:, : frames.absent.shape[1]], folds(len(frames.scaled))
     level, scaling, neighbours, finest = levels(frames, cadence_s)
@@ -98,7 +103,7 @@ def learn(
         finest=finest,
         bounds=_bounds(scaled),
         prototypes=_prototypes(clean, fold >= 0),
-        regimes=clustering.fit_regimes(embeddings, rng),
+        regimes=clustering.fit_regimes(embeddings, rng, feature_map),
     )
     without = [
         replace(

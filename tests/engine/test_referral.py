@@ -1,0 +1,70 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from satwarden import engine, packing
+from satwarden.feedback import KernelNoise, MarkNormal, Verdict
+from satwarden.ingest import read_telemetry
+
+SETTLED = 1280  # a whole number of epochs, so that the threshold stays put for the next 128 frames
+
+
+def noise(band):
+    return KernelNoise(backend="test", prototypes=16, shots=100, variance=(band / 3) ** 2)
+
+
+def follow(model, frames, state=None, cuts=()):
+    state, telemetry, views = state or engine.start(model, ["sat"]), read_telemetry(frames), {}
+    for first, last in zip((0, *cuts), (*cuts, None), strict=True):
+        state, [output] = engine.step(model, state, [engine.Batch(telemetry[first:last])])
+        views |= {view.id: view for view in output.changes}
+        state = packing.unpack(packing.pack(state), engine.State)
+    return state, list(views.values()), output.trace
+
+
+@pytest.fixture(scope="module")
+def calm(bench):
+    """A settled state, the next frames, and how far each one's novelty lies below the threshold."""
+    frames = bench.frames(SETTLED + 400)
+    state, _, _ = follow(bench.model, frames[:SETTLED])
+    _, views, trace = follow(bench.model, frames[SETTLED:], state)
+    assert views == []
+    return state, frames[SETTLED:], 1 - np.exp(-(state.tracks[0].baseline.usual.width[-2] ** 2)) - trace.novelty[:128]
+
+
+def test_a_score_in_the_band_goes_to_a_person_and_one_outside_does_not(bench, calm):
+    state, frames, below = calm
+    narrow, wide = (engine.hear(bench.model, state, 0, noise(below.min() + by))[0] for by in (-1e-4, 1e-4))
+    assert follow(bench.model, frames[:128], narrow)[1] == []
+    after, [view, *_], _ = follow(bench.model, frames[:128], wide)
+    assert view.raised == bench.time(SETTLED + int(np.argmax(below < below.min() + 1e-4))) and view.score < 1
+    assert [action.action for action in view.actions if action.status != "withheld"] == ["escalate_human"]
+    assert "measured noise" in view.actions[0].rationale
+
+    after, _ = engine.hear(bench.model, after, 0, noise(0))
+    assert follow(bench.model, frames[128:], after)[0].open_incidents() == []
+
+
+@pytest.mark.parametrize("band", [0.4, 3])
+def test_no_band_hides_or_delays_a_fault_however_the_frames_are_cut(bench, band):
+    frames, noisy = (
+        bench.frames(2000, [("a", 900, 930), ("d", 1500, 1540)]),
+        replace(bench.model, kernel_noise=noise(band)),
+    )
+    plain, whole = follow(bench.model, frames)[1], follow(noisy, frames)[1]
+    assert len(plain) == 2 and bench.gist(view for view in whole if view.diagnosis.causes) == bench.gist(plain)
+    cut = follow(noisy, frames, cuts=(1, 77, 899, 900, 901, 1111, 1600))[1]
+    assert [(view.id, view.raised, view.cleared) for view in cut] == [(v.id, v.raised, v.cleared) for v in whole]
+    if band == 3:
+        assert whole[0].cleared == whole[1].raised == plain[0].raised
+        assert "measured noise" in whole[1].actions[0].rationale
+
+
+def test_a_person_can_answer_a_referral(bench, calm):
+    state, frames, _ = calm
+    state, [view], _ = follow(bench.model, frames[:10], engine.hear(bench.model, state, 0, noise(3))[0])
+    state, _ = engine.hear(bench.model, state, 0, Verdict(incident=view.id, component=None))
+    assert state.open_incidents() == [view]
+    state, output = engine.hear(bench.model, state, 0, MarkNormal(incident=view.id))
+    assert output.changes[0].cleared and follow(bench.model, frames[10:], state)[1] == []
