@@ -18,6 +18,7 @@ from satwarden.cli import (
     respond,
     serve,
     triage,
+    yamcs,
 )
 from satwarden.errors import SatwardenError, VerificationError
 
@@ -41,6 +42,7 @@ app.add_typer(respond.app, name="respond")
 app.add_typer(mission.app, name="mission")
 app.add_typer(quantum.app, name="quantum")
 app.add_typer(audit.app, name="audit")
+app.add_typer(yamcs.app, name="yamcs")
 
 
 def main() -> None:

@@ -19,6 +19,10 @@ def serve(
     ] = None,
     validate_every: Annotated[float, typer.Option(metavar="HOURS", min=0.1, help="Between validations.")] = 24,
     validate_max_shots: Annotated[int | None, typer.Option(min=0, help="The budget of each validation.")] = None,
+    yamcs: Annotated[Path | None, typer.Option(metavar="SETTINGS", help="Link satellites to Yamcs.")] = None,
+    webhook_host: Annotated[
+        list[str] | None, typer.Option(metavar="HOST", help="A host that notifications may go to. May be repeated.")
+    ] = None,
 ) -> None:
     """Judge many satellites' telemetry as it comes, behind an API and a console."""
     from satwarden import autonomy
@@ -28,11 +32,18 @@ def serve(
     from satwarden.service.core import Service
 
     loaded, sender = load(model), autonomy.Outbox(outbox) if outbox else None
+    if yamcs:
+        from satwarden.connectors.yamcs.settings import read_settings
+        from satwarden.service.yamcs import connect
+
+        links = read_settings(yamcs)
     server.log_as_json("info")
     with server.listen(port, host) as listener, Service(loaded, state, sender=sender) as service:
         if validate_on:
             validating.schedule(service, validate_on, validate_every * 3600, validate_max_shots)
-        app = create_app(service)
+        app = create_app(service, webhook_host or ())
+        if yamcs:
+            connect(app, service, links)
         terminal.say(f"Serving on {server.address(listener)}")
         if service.folder.first_token.exists():
             terminal.say(f"An administrator's token is in {service.folder.first_token}. Read it, then delete it.")

@@ -1,18 +1,21 @@
 """The service on HTTP. Each module holds the routes of one subject."""
 
+from collections.abc import Collection
+
 from fastapi import FastAPI
 
-from satwarden.service.api import authority, feed, fleet, incidents, refusals, sessions, users
+from satwarden.service.api import authority, feed, fleet, incidents, notifying, refusals, sessions, users
 from satwarden.service.api.guard import Guard
 from satwarden.service.core import Service
 
-_ROUTERS = (feed, fleet, incidents, authority, users, sessions)
+_ROUTERS = (feed, fleet, incidents, authority, users, sessions, notifying)
 
 
-def create_app(service: Service) -> FastAPI:
+def create_app(service: Service, webhook_hosts: Collection[str] = ()) -> FastAPI:
     # The interactive pages of the schema would load their scripts from a CDN.
     app = FastAPI(title="satwarden", version="1", docs_url=None, redoc_url=None, responses=refusals.DOCUMENTED)
     app.state.service, app.state.is_stopping = service, service.jobs.stopping.is_set
+    app.state.notifying = notifying.Notifying(service, webhook_hosts)
     refusals.explain(app, service)
     app.add_middleware(Guard, service=service)
     for module in _ROUTERS:

@@ -1,0 +1,111 @@
+"""`satwarden yamcs`."""
+
+import logging
+import shlex
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from satwarden.cli import terminal
+from satwarden.errors import InputError
+
+app = typer.Typer(
+    help="Read from Yamcs, raise alarms in it and command through it.", no_args_is_help=True, rich_markup_mode=None
+)
+
+SettingsFile = Annotated[Path, typer.Argument(metavar="SETTINGS", help="A TOML file: the url, and each satellite.")]
+Satellite = Annotated[str | None, typer.Option("--satellite", help="Needed where the settings list several.")]
+
+
+@app.command()
+def check(
+    file: SettingsFile,
+    model: Annotated[Path | None, typer.Option(help="Also check its channels and its policy's commands.")] = None,
+    satellite: Satellite = None,
+) -> None:
+    """Try the login, the subscriptions, the archive and dry runs of commands. Nothing is sent."""
+    import satwarden
+    from satwarden.connectors.yamcs import checking
+    from satwarden.connectors.yamcs.settings import read_settings
+
+    settings, problems = read_settings(file), 0
+    loaded = satwarden.load(model) if model else None
+    for name in [settings.choose(satellite)] if satellite else settings.satellites:
+        for good, finding in checking.check(settings, name, loaded):
+            terminal.say(f"{name}: {'' if good else 'PROBLEM: '}{finding}")
+            problems += not good
+    if problems:
+        raise InputError(f"{file}: the link is not ready. Put right each PROBLEM above.")
+
+
+@app.command()
+def fetch(
+    file: SettingsFile,
+    start: Annotated[str, typer.Option(metavar="TIME", help="ISO 8601, in UTC unless it names an offset.")],
+    out: Annotated[Path, typer.Option(metavar="FOLDER", help="The folder to write.")],
+    stop: Annotated[str | None, typer.Option(metavar="TIME", help="Default: now.")] = None,
+    satellite: Satellite = None,
+) -> None:
+    """Save telemetry and commands from the archive, for `fit` or `triage`.
+
+    \b
+    Example: satwarden yamcs fetch yamcs.toml --start 2030-01-01 --out january
+    """
+    from satwarden.connectors.yamcs import fetching
+    from satwarden.connectors.yamcs.settings import read_settings
+
+    settings, first, last = read_settings(file), _time("--start", start), _time("--stop", stop) if stop else None
+    if last and last <= first:
+        raise InputError("--stop is not after --start. Correct one of them.")
+    with terminal.progress() as progress:
+        fetched = fetching.fetch(settings, settings.choose(satellite), out, first, last, progress)
+    terminal.say(
+        f"Wrote {out}. Frames: {fetched.frames:,}. Channels: {len(fetched.channels):,}. Commands: {fetched.commands:,}."
+    )
+    files = "--commands", out / fetching.COMMANDS_FILE, "--mission", out / fetching.MISSION_FILE
+    terminal.say(f"Next: satwarden fit {shlex.join(map(str, (out, *files)))} --out sat.model")
+
+
+@app.command()
+def watch(
+    file: SettingsFile,
+    out: Annotated[Path, typer.Option(metavar="RUN", help="The run folder to write, or to continue.")],
+    model: Annotated[Path | None, typer.Option(help="From `fit`. A run that exists has its own.")] = None,
+    satellite: Satellite = None,
+    every: Annotated[
+        int, typer.Option(min=0, max=3600, metavar="SECONDS", help="Between batches of live frames.")
+    ] = 30,
+    once: Annotated[bool, typer.Option("--once", help="Catch up, see orders through, and end.")] = False,
+) -> None:
+    """Judge one satellite's telemetry into a run, raise alarms, and send what `respond` has approved."""
+    import satwarden
+    from satwarden.connectors.yamcs import link, watching
+    from satwarden.connectors.yamcs.settings import read_settings
+
+    settings, lines = read_settings(file), _Lines()
+    name, loaded = settings.choose(satellite), satwarden.load(model) if model else None
+    link.log.setLevel(logging.INFO)
+    link.log.addHandler(lines)
+    try:
+        with suppress(KeyboardInterrupt):
+            watching.watch(settings, name, loaded, out, every, once)
+    finally:
+        link.log.removeHandler(lines)
+
+
+class _Lines(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        terminal.say(f"{datetime.now(UTC):%F %T} {record.getMessage()}")
+
+
+def _time(option: str, text: str) -> datetime:
+    try:
+        time = datetime.fromisoformat(text)
+    except ValueError as error:
+        raise InputError(f"{option} is {text!r}. Give a time such as 2030-01-31 or 2030-01-31T12:00Z.") from error
+    if not 1900 <= time.year <= 9000:
+        raise InputError(f"{option} is {text!r}. Give a year from 1900 to 9000.")
+    return time if time.tzinfo else time.replace(tzinfo=UTC)

@@ -1,0 +1,1 @@
+"""Other systems of the ground segment: Yamcs, and whatever receives notifications."""

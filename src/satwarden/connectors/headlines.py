@@ -1,0 +1,25 @@
+"""An incident in one line, for an alarm list or a chat."""
+
+from satwarden.incident import Incident
+from satwarden.report import words
+
+_MOST_CHANNELS = 3
+
+
+def suspect(incident: Incident) -> tuple[str, float]:
+    causes, unknown = incident.diagnosis.causes, incident.diagnosis.unknown
+    if causes and causes[0].probability >= unknown:
+        return words.cause(causes[0]), causes[0].probability
+    return "unknown", unknown
+
+
+def headline(incident: Incident) -> str:
+    cause, probability = suspect(incident)
+    more = len(incident.channels) - _MOST_CHANNELS
+    channels = ", ".join(incident.channels[:_MOST_CHANNELS]) + (f" and {more} more" if more > 0 else "")
+    span = f"from {words.when(incident.onset)}" + (f" to {words.when(incident.cleared)}" if incident.cleared else "")
+    advice = "".join(f" {words.action(action)}." for action in incident.actions[:1] if not incident.cleared)
+    return (
+        f"{incident.id} ({incident.severity}): {channels}, {span} UTC. "
+        f"Likeliest cause: {cause}, {words.percent(probability)}.{advice}"
+    )

@@ -1,0 +1,68 @@
+"""The file that says where Yamcs is, and which part of it is which satellite."""
+
+import tomllib
+from os import PathLike
+from pathlib import Path
+
+from pydantic import Field, HttpUrl, ValidationError, field_validator
+
+from satwarden.errors import InputError
+from satwarden.incident import Value
+from satwarden.mission import MAX_FILE_BYTES, hint
+
+_NAME = r"^[\w.-]+$"  # these become part of an address
+
+
+class Feed(Value):
+    """One satellite's part of Yamcs."""
+
+    instance: str = Field(pattern=_NAME)
+    processor: str = Field("realtime", pattern=_NAME)
+    system: str = Field("/", pattern="^/")  # the space system that holds its parameters and commands
+    parameters: tuple[str, ...] = ("*",)  # those that `fetch` takes; a model names its own
+    exclude: tuple[str, ...] = ()
+    commanding: bool = False
+
+    @property
+    def prefix(self) -> str:
+        return self.system.rstrip("/") + "/"
+
+
+class Settings(Value):
+    url: HttpUrl
+    username: str | None = None
+    ca_file: Path | None = None
+    lookback_days: float = Field(7, gt=0, le=36_500)
+    sweep_s: float = Field(30, ge=1, le=600)  # a login that lies idle for half an hour lapses
+    satellites: dict[str, Feed] = Field(min_length=1)
+
+    @field_validator("url")
+    @classmethod
+    def _is_bare(cls, url: HttpUrl) -> HttpUrl:
+        if url.username or url.password or url.query or url.fragment:
+            raise ValueError("give the server's address alone, with no login and no query")
+        return url
+
+    def choose(self, satellite: str | None) -> str:
+        if satellite is None and len(self.satellites) == 1:
+            return next(iter(self.satellites))
+        if satellite is None or satellite not in self.satellites:
+            listed = hint(satellite or "", self.satellites) or f": {', '.join(self.satellites)}."
+            raise InputError(f"Name a satellite of the Yamcs settings with --satellite{listed}")
+        return satellite
+
+
+def read_settings(file: str | PathLike[str]) -> Settings:
+    path = Path(file)
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"{path}: too large to be Yamcs settings. Is this the right file?")
+        settings = Settings.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Check the path of the Yamcs settings.") from error
+    except ValidationError as error:
+        mistakes = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:10])
+        raise InputError(f"{path}: correct the Yamcs settings. {'; '.join(mistakes)}.") from None
+    except ValueError as error:
+        raise InputError(f"{path}: not TOML in UTF-8. Correct this and try again: {error}.") from error
+    return settings.model_copy(update={"ca_file": settings.ca_file and path.parent / settings.ca_file})

@@ -1,0 +1,2 @@
+supervised: {state: blocked, minLevel: critical}
+default: {state: enabled}

@@ -1,0 +1,2 @@
+operator: {password: operator-password, superuser: true}
+satwarden: {password: satwarden-password, roles: [Warden]}

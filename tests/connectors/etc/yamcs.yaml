@@ -1,0 +1,7 @@
+serverId: test
+secretKey: only-for-tests
+dataDir: data
+instances: [rig]
+services:
+  - class: org.yamcs.http.HttpServer
+    args: {address: 127.0.0.1, port: $http}
