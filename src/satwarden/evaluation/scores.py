@@ -89,7 +89,7 @@ def score(labels: Sequence[Label], alarms: Iterable[Alarm], exposure: Exposure) 
         false_alarms_per_day=_share(false_alarms, exposure.healthy_s / 86_400),
         healthy_time_in_alarm=in_alarm,
         median_delay_s=float(np.median(met_s)) if met_s else None,
-        causes=_cause_scores([(label.component, alarm) for label, alarm in zip(labels, finders, strict=True)]),
+        causes=cause_scores([(label.component, alarm) for label, alarm in zip(labels, finders, strict=True)]),
         delays_s=tuple(delays_s),
     )
 
@@ -123,7 +123,7 @@ def _match(labels: Sequence[Label], alarms: Iterable[Alarm]) -> tuple[list[Alarm
     return finders, false_alarms, repeats
 
 
-def _cause_scores(events: Sequence[tuple[str | None, Alarm | None]]) -> CauseScores | None:
+def cause_scores(events: Sequence[tuple[str | None, Alarm | None]]) -> CauseScores | None:
     faults = sum(bool(component) for component, _ in events)
     if not faults:
         return None
