@@ -8,6 +8,7 @@ import pytest
 
 import satwarden
 from satwarden.errors import InputError, MissionError, ModelError
+from satwarden.mission import Detection, Mission
 from satwarden.model import Model
 
 ROW = pl.int_range(pl.len())
@@ -66,6 +67,27 @@ def test_a_frozen_sensor_is_found(fitted):
     [(row, channel)] = raised(fitted, frame)
     assert channel == "current"
     assert 700 < row < 764
+
+
+def test_a_channel_that_stays_stuck_becomes_a_standing_change(fitted):
+    model = fitted.with_mission(fitted.mission.model_copy(update={"detection": Detection(standing_after_s=3 * 3600)}))
+    frame = rig(6000, 5000).with_columns(pl.when(ROW < 700).then("current").forward_fill())
+    run = satwarden.triage(frame, model=model)
+    [incident] = run.incidents
+    assert incident.cleared is not None
+
+
+def test_a_spike_clears_soon_after_the_long_window_has_let_it_go(fitted):
+    frame = rig(6000).with_columns(pl.col("resets") + 5 * (ROW == 700))
+    [incident] = satwarden.triage(frame, model=fitted).incidents
+    assert 764 < frame["time"].search_sorted(incident.cleared) < 800
+
+
+def test_a_mode_that_training_holds_only_once_is_not_taken_for_a_fault():
+    contact = ROW.is_between(1000, 1100)
+    frame = rig(0, 3000).with_columns(pl.col("current") + 3 * contact, contact=contact.cast(pl.Float64))
+    assert satwarden.fit(frame.drop("contact")).left_out
+    assert not satwarden.fit(frame, Mission(context=("contact",))).left_out
 
 
 def test_one_fill_value_in_training_does_not_blind_its_channel():

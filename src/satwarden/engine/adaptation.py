@@ -10,8 +10,9 @@ from satwarden.detection.evidence import Band
 from satwarden.detection.views import as_tests, by_channel
 from satwarden.diagnosis import SETTLE_EVERY
 from satwarden.engine.clearing import HOLD
-from satwarden.engine.state import Case
+from satwarden.engine.state import Case, Signature
 from satwarden.engine.tracker import Tracker
+from satwarden.incident import Incident
 from satwarden.telemetry import moment
 
 CHATTER_ROOM = 1.5
@@ -38,24 +39,32 @@ def _calm_chatter(tracker: Tracker, baseline: Baseline) -> Baseline:
 
     It gets room, within the drift budget, and its channels are listed as a trend.
     """
-    watch, period = tracker.watch, timedelta(seconds=tracker.model.mission.detection.standing_after_s)
-    marginal = [
-        (view, known) for view, known in watch.closed[-8:] if view.score < DRIFT_BUDGET and known.frames < EPOCH
-    ]
-    if len(marginal) < 2 or marginal[-1][0].updated < moment(
-        tracker.frames(watch.frames - EPOCH, watch.frames).time_us[0]
-    ):
+    if not (chatter := _chatter(tracker)):
         return baseline
-    (before, first), (latest, second) = marginal[-2:]
+    (before, first), (latest, second) = chatter
     shared, places = np.intersect1d(first.tests, second.tests, return_indices=True)[::2]
-    if latest.raised - before.raised > period or not len(shared):
-        return baseline
     seen, usual = baseline.seen.copy(), Band(*(array[second.tests] for array in baseline.usual))
-    reach = second.envelope.reach(usual)
-    seen[shared] = np.maximum(seen[shared], (CHATTER_ROOM * reach * (reach > HOLD * usual.width))[places])
+    room = CHATTER_ROOM * second.envelope.reach(usual) * _holds_open(second.envelope, usual)
+    seen[shared] = np.maximum(seen[shared], room[places])
     text = f"Keeps crossing its threshold by a little, as in {before.id} and {latest.id}, and now has more room."
     _list(tracker, "trend", by_channel(seen > baseline.seen).any(-1), text)
     return baseline._replace(seen=seen)
+
+
+def _chatter(tracker: Tracker) -> list[tuple[Incident, Signature]]:
+    """The last two marginal incidents, if they fell in one standing period and the second has just cleared."""
+    watch, period = tracker.watch, timedelta(seconds=tracker.model.mission.detection.standing_after_s)
+    pair = [each for each in watch.closed[-8:] if each[0].score < DRIFT_BUDGET and each[1].frames < EPOCH][-2:]
+    if len(pair) < 2:
+        return []
+    (before, _), (latest, _) = pair
+    epoch_began = moment(tracker.frames(watch.frames - EPOCH, watch.frames).time_us[0])
+    return pair if latest.updated >= epoch_began and latest.raised - before.raised <= period else []
+
+
+def _holds_open(envelope: Envelope, band: Band) -> np.ndarray:
+    """The tests that went far enough to keep an incident open."""
+    return envelope.reach(band) > HOLD * band.width
 
 
 def _learn(tracker: Tracker, baseline: Baseline) -> Baseline:
@@ -98,8 +107,7 @@ def _is_steady(tracker: Tracker, case: Case, baseline: Baseline) -> bool:
 
 def _let_stand(tracker: Tracker, case: Case, baseline: Baseline, now_us: int) -> Baseline:
     watch = tracker.watch
-    shifted = case.lately.reach(baseline.usual) > HOLD * baseline.usual.width
-    shifted &= as_tests((case.members | ~tracker.taken())[:, None], False)
+    shifted = _holds_open(case.lately, baseline.usual) & as_tests((case.members | ~tracker.taken())[:, None], False)
     channels = by_channel(shifted).any(-1) | case.members
     watch.changed_us = np.where(channels, now_us, watch.changed_us)
     if case.view:
@@ -117,7 +125,7 @@ def _forget_ended_changes(tracker: Tracker, baseline: Baseline, now_us: int) -> 
     watch = tracker.watch
     if not (standing := watch.changed_us != 0).any():
         return baseline
-    away = by_channel(watch.epoch.envelope.reach(baseline.usual) > HOLD * baseline.usual.width).any(-1)
+    away = by_channel(_holds_open(watch.epoch.envelope, baseline.usual)).any(-1)
     ended = standing & ~away & (now_us - watch.changed_us > tracker.model.mission.detection.standing_after_s * 1e6)
     watch.changed_us = np.where(ended, 0, np.where(standing & away, now_us, watch.changed_us))
     return baseline.with_standing(baseline.reference, as_tests(ended[:, None], not watch.changed_us.any()))

@@ -10,6 +10,7 @@ import numpy as np
 
 from satwarden.channels import Trims
 from satwarden.detection.baseline import Baseline, Envelope, Epoch
+from satwarden.detection.blocks import EPOCH
 from satwarden.detection.detector import Memory
 from satwarden.detection.inputs import Cursor
 from satwarden.diagnosis import Beliefs, Symptoms
@@ -69,8 +70,8 @@ class Case:
     lately: Envelope  # over the present half
     lately_since_us: int
     critical_since_us: int | None = None
-    quiet: int = 0  # since `strong_frame`: see `clearing`
-
+    struck_frame: int = -EPOCH  # see `clearing.Calm`
+    quiet: int = 0
     breached: bool = False
     novelty: float = 0.0
     view: Incident | None = None  # the last published; None while it passes for an event marked as normal

@@ -123,7 +123,7 @@ class Tracker:
         block = self.block
         frames = block.first + np.arange(row, len(block.trace))
         evidence = block.evidence[row:, case.members].max(1)
-        due = (frames >= case.review_frame) | (self._calm(case, slice(row, None))[1] >= clearing.OVER)
+        due = (frames >= case.review_frame) | (self._calm(case, slice(row, None)).quiet >= clearing.OVER)
         if case.view is None:
             due[:] = True  # any frame may be the one that no longer passes for normal
         elif case.view.severity == "warning":
@@ -135,8 +135,7 @@ class Tracker:
     def _absorb(self, case: Case, rows: slice) -> None:
         block, statistics = self.block, self.block.statistics[rows]
         evidence = block.evidence[rows, case.members].max(1)
-        strong, quiet = self._calm(case, rows)
-        case.strong_frame, case.quiet = int(strong[-1]), int(quiet[-1])
+        case.strong_frame, case.struck_frame, case.quiet = (int(each[-1]) for each in self._calm(case, rows))
         mild = (evidence < self.model.mission.policy.critical_score) & ~(block.breached[rows] @ case.members)
         if mild[-1]:
             case.critical_since_us = None
@@ -151,7 +150,7 @@ class Tracker:
         case.envelope, case.lately = case.envelope.including(statistics), case.lately.including(statistics)
         case.novelty = max(case.novelty, float(block.trace.novelty[rows].max()))
 
-    def _calm(self, case: Case, rows: slice) -> tuple[np.ndarray, np.ndarray]:
+    def _calm(self, case: Case, rows: slice) -> clearing.Calm:
         return clearing.calm(case, self.block, rows, self.model.detector.schema.flag_lasts)
 
     def _take(self, row: int, alarmed: np.ndarray, surging: np.ndarray) -> None:

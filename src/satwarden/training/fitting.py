@@ -53,7 +53,7 @@ def fit(
     _check_names(known, archive, "The mission" if isinstance(mission, Mission) else str(mission))
     sample, glitches = screening.without_glitches(healthy_sample(archive, faults))
     lesson = _learn(sample, known, log, archive.name, rng, say, trunk)
-    if suspects := screening.suspects(lesson.signals, lesson.reading.time_us, lesson.schema.names):
+    if suspects := screening.suspects(lesson.signals, lesson.reading, lesson.schema):
         say("Learning again, without stretches that look faulty")
         lesson = _learn(without(lesson.sample, suspects), known, log, archive.name, rng, say, trunk)
     sample, schema, reading, perception, signals = lesson

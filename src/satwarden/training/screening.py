@@ -1,16 +1,16 @@
 """Finds faults that lie unlabelled in the training data, so that they are not learned as normal."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import polars as pl
 from scipy import ndimage
 
 from satwarden.channels import MIN_SAMPLES
 from satwarden.detection.encoder import WINDOW
+from satwarden.detection.inputs import Reading, Schema
 from satwarden.detection.perception import Signals
 from satwarden.detection.views import soften
 from satwarden.telemetry import TIME, Label, Telemetry, moment
+from satwarden.training.learning import folds
 
 WILD = 10  # times the range of all the other samples
 SPAN = 16
@@ -37,9 +37,12 @@ def without_glitches(sample: Telemetry) -> tuple[Telemetry, list[Label]]:
     return Telemetry(frame, sample.units), found
 
 
-def suspects(signals: Signals, time_us: np.ndarray, channels: Sequence[str]) -> list[Label]:
+def suspects(signals: Signals, reading: Reading, schema: Schema) -> list[Label]:
     """Where an out-of-fold residual stays far beyond anything in the rest of the data."""
-    sampled = (signals.fresh & (signals.age >= WINDOW)) / np.maximum(signals.fresh.mean(0), 1 / SPAN)
+    time_us, channels = reading.time_us, schema.names
+    foreseeable = _met_in_other_folds(reading.frames.scaled[:, len(schema.judged) :][:, schema.flag_lasts] > 0.5)
+    counted = signals.fresh & (signals.age >= WINDOW) & foreseeable[:, None]
+    sampled = counted / np.maximum(signals.fresh.mean(0), 1 / SPAN)
     means = np.abs(ndimage.uniform_filter1d(soften(signals.residuals[..., 0]) * sampled, SPAN, axis=0))
     gross = means > np.maximum(GROSS, 3 * np.quantile(means, 1 - MOST_SHARE, axis=0))
     found, taken = [], np.zeros(len(means), bool)
@@ -51,3 +54,12 @@ def suspects(signals: Signals, time_us: np.ndarray, channels: Sequence[str]) -> 
             found += [Label(moment(each[0]), moment(each[-1]), channel=channels[int(channel)]) for each in times]
             taken |= wide
     return found if (gross.any(1) & taken).mean() >= LEAST_SHARE else []
+
+
+def _met_in_other_folds(conditions: np.ndarray) -> np.ndarray:
+    """A mode that only one fold holds, such as a lone ground pass, is bound to surprise heads that never saw it."""
+    fold, met = folds(len(conditions)), np.ones(len(conditions), bool)
+    for number in np.unique(fold):
+        own, others = conditions[fold == number], conditions[fold != number]
+        met[fold == number] = np.where(own, others.any(0), ~others.all(0)).all(1)
+    return ndimage.minimum_filter1d(met, 2 * MARGIN + 1)
