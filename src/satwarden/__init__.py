@@ -20,7 +20,7 @@ _HOMES = {
     "Incident": "incident",
     "Mission": "mission",
 }
-_SUBPACKAGES = ("quantum", "simulator")
+_SUBPACKAGES = ("fleet", "quantum", "simulator")
 
 __all__ = ["SatwardenError", *_HOMES, *_SUBPACKAGES]
 

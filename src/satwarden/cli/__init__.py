@@ -10,6 +10,7 @@ from satwarden.cli import (
     evaluate,
     feedback,
     fit,
+    fleet,
     inspect,
     mission,
     quantum,
@@ -36,6 +37,9 @@ app.command()(triage.triage)
 app.command()(evaluate.evaluate)
 app.command()(regimes.regimes)
 app.command()(refit.refit)
+app.command()(fleet.fleet)
+app.command()(fleet.fleet_fit)
+app.command()(fleet.fleet_evaluate)
 app.command()(serve.serve)
 app.add_typer(feedback.app, name="feedback")
 app.add_typer(respond.app, name="respond")

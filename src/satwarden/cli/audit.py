@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from satwarden.cli import terminal
+from satwarden.cli import fleet, terminal
 from satwarden.errors import InputError
 
 app = typer.Typer(help="Check, replay and share a run's signed record.", no_args_is_help=True, rich_markup_mode=None)
@@ -35,10 +35,13 @@ def verify(
 ) -> None:
     """Check that every record and file is as a trusted key signed it."""
     from satwarden import audit, autonomy
+    from satwarden.fleet.records import is_fleet
 
     with audit.read_signed(run) as signed:
         found = audit.check(signed, key, since)
         orders = autonomy.recheck(signed)
+        if is_fleet(signed):
+            found = fleet.verify_satellites(run, key, since)
     checkpoint = found.checkpoint
     terminal.say(
         f"Verified {found.records:,} records and {found.files:,} files, "
@@ -57,14 +60,22 @@ def verify(
 
 
 @app.command()
-def replay(run: RunOrPacket) -> None:
-    """Compute every decision again from the stored input, and compare it with the log."""
+def replay(run: RunOrPacket, workers: fleet.Workers = None, scheduler: fleet.Scheduler = None) -> None:
+    """Compute every decision again from the stored input, and compare it with the log.
+
+    A fleet's satellites can be spread over workers.
+    """
     with terminal.progress() as progress:
         from satwarden import audit, autonomy, runs
+        from satwarden.fleet import checking, records
 
-        found = runs.replay(run, progress)
         with audit.read_signed(run) as signed:
             autonomy.recheck(signed)
+            is_fleet = records.is_fleet(signed)
+        if is_fleet:
+            found = checking.replay(run, progress, workers=workers, scheduler=scheduler)
+        else:
+            found = runs.replay(run, progress)
     within = f"the same decisions, with probabilities within {found.probability_gap:.1g}"
     terminal.say(
         f"Replayed {found.frames:,} frames and {found.decisions:,} decisions: "

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from satwarden import engine
-from satwarden.channels import longest_usual_interval_s
+from satwarden.channels import Trims, longest_usual_interval_s
 from satwarden.errors import InputError
 from satwarden.evaluation.limits import LimitCheck
 from satwarden.evaluation.scores import Alarm, Exposure, Scores, during, score
@@ -48,6 +48,7 @@ def evaluate(
     labels: Any,
     commands: Any = None,
     *,
+    trims: Trims | None = None,
     options: ReadOptions | None = None,
     progress: Callable[[str, int, int], None] | None = None,
 ) -> Evaluation:
@@ -55,7 +56,7 @@ def evaluate(
     model = model if isinstance(model, Model) else load(model)
     archive, events = open_telemetry(telemetry, options), read_labels(labels, options)
     model.check(archive.channels, archive.name)
-    backtest = _Backtest(model, events, read_commands(commands, options))
+    backtest = _Backtest(model, events, read_commands(commands, options), trims)
     for chunk in filter(len, archive.chunks()):
         backtest.add(chunk)
         if progress:
@@ -84,9 +85,9 @@ def evaluate(
 
 
 class _Backtest:
-    def __init__(self, model: Model, labels: Sequence[Label], commands: Commands | None) -> None:
+    def __init__(self, model: Model, labels: Sequence[Label], commands: Commands | None, trims: Trims | None) -> None:
         self.model, self.commands = model, commands
-        self.state = engine.start(model, [model.mission.name])
+        self.state = engine.start(model, [model.mission.name], trims)
         self.incidents: dict[str, Alarm] = {}
         self.checks = _limit_checks(model)
         self.events_us = [(microseconds(label.start), microseconds(label.end)) for label in labels]

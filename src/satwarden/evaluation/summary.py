@@ -45,6 +45,11 @@ def table(evaluation: Evaluation) -> list[list[str]]:
     return _rows(_DETECTION, detectors) + (_rows(_CAUSES, causes) if causes else [])
 
 
+def table_of(totals: Sequence[object]) -> list[list[str]]:
+    """The same for sums over several evaluations, which have only some of the figures."""
+    return _rows({key: each for key, each in (_DETECTION | _CAUSES).items() if hasattr(totals[0], key)}, totals)
+
+
 def _rows(figures: _Figures, columns: Sequence[object]) -> list[list[str]]:
     return [
         [name, *("-" if (value := getattr(scores, key)) is None else written(value) for scores in columns)]

@@ -17,7 +17,7 @@ from typing import IO, Any
 from satwarden.errors import InputError
 from satwarden.ingest.options import ARCHIVE_DEPTH, FILE_BYTES, FILES, UNPACKED_BYTES, UNPACKED_RATIO
 
-_LITTER = re.compile(r"(\.|~\$).*|__MACOSX|__pycache__|thumbs\.db|desktop\.ini|PaxHeaders?.*", re.IGNORECASE)
+LITTER = re.compile(r"(\.|~\$).*|__MACOSX|__pycache__|thumbs\.db|desktop\.ini|PaxHeaders?.*", re.IGNORECASE)
 _COMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b\x08": gzip.open, b"BZh": bz2.open, b"\xfd7z": lzma.open}
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError)
 _RATIO_APPLIES_FROM_BYTES = 64 * 2**20
@@ -68,7 +68,7 @@ class Files:
                 yield from self._file(path, PurePosixPath(path.as_posix()), chosen, depth=0)
             elif chosen or not (path.is_symlink() or (path / "audit.db").exists()):
                 for child in sorted(path.iterdir(), key=lambda child: _naturally(child.name)):
-                    if not _LITTER.fullmatch(child.name):
+                    if not LITTER.fullmatch(child.name):
                         yield from self.under(child, chosen=False)
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}. Check the path.") from error
@@ -125,7 +125,7 @@ def _members(archive: File) -> Iterator[tuple[File, IO[bytes]]]:
 def _wanted(names: list[str], archive: File) -> list[str]:
     FILES.check(len(names), archive.name)
     runs = tuple(name.removesuffix("audit.db") for name in names if name.endswith("/audit.db"))
-    kept = (name for name in names if not any(_LITTER.fullmatch(part) for part in PurePosixPath(name).parts))
+    kept = (name for name in names if not any(LITTER.fullmatch(part) for part in PurePosixPath(name).parts))
     return sorted((name for name in kept if not name.startswith(runs)), key=_naturally)
 
 

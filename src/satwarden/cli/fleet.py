@@ -1,0 +1,134 @@
+"""`satwarden fleet`, `fleet-fit` and `fleet-evaluate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from satwarden.cli import reading, terminal
+from satwarden.cli.tables import print_table
+from satwarden.cli.writing import require_room
+
+if TYPE_CHECKING:
+    from satwarden.audit import Verified
+
+Folder = Annotated[Path, typer.Argument(metavar="FOLDER", help="Holds a subfolder for each satellite.")]
+FamilyModel = Annotated[Path, typer.Option("--model", help="The family's model, from `fit` or `fleet-fit`.")]
+Workers = Annotated[
+    int | None, typer.Option("--workers", metavar="N", help="Start this many Dask workers here. Default: one process.")
+]
+Scheduler = Annotated[str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Join this Dask cluster.")]
+_MOST_LINES = 10
+
+
+@reading.with_options
+def fleet(
+    folder: Folder,
+    options: reading.Options,
+    model: FamilyModel,
+    out: Annotated[Path, typer.Option(metavar="RUN", help="The run folder to write, or to resume.")],
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    append: Annotated[bool, typer.Option("--append", help="Continue the run with each satellite's next dump.")] = False,
+) -> None:
+    """Triage a constellation, and link incidents across its satellites.
+
+    \b
+    Example: satwarden fleet today/ --model family.model --out run --workers 8
+    """
+    with terminal.progress() as progress:
+        from satwarden.fleet import triage
+
+        outcome = triage(
+            folder, model, out, workers=workers, scheduler=scheduler, append=append, options=options, progress=progress
+        )
+    for note in outcome.notes:
+        terminal.say(note)
+    if outcome.resumed:
+        terminal.say(f"Satellites whose input had been judged before: {outcome.resumed:,}.")
+    found = outcome.findings.fleet_incidents
+    for each in sorted(found, key=lambda each: -len(each.members))[:_MOST_LINES]:
+        terminal.say(f"{each.id}: {each.account}")
+    _say_refused(outcome.refused, "Not judged")
+    terminal.say(
+        f"Satellites: {len(outcome.satellites):,}. Incidents: {len(outcome.incidents):,}. "
+        f"Fleet incidents: {len(found):,}. Not judged: {len(outcome.refused):,}."
+    )
+    terminal.say(f"Report: {out / 'report.html'}")
+
+
+@reading.with_options
+def fleet_fit(
+    folder: Folder,
+    options: reading.Options,
+    out: Annotated[Path, typer.Option(help="The model file to write.")],
+    mission: Annotated[Path | None, typer.Option(help="Components, dependencies, limits and policy.")] = None,
+    seed: Annotated[int, typer.Option(min=0, help="The same data and seed give the same model.")] = 0,
+    replace: Annotated[bool, typer.Option("--replace", help="Write over an earlier model.")] = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Learn one model from a family of satellites.
+
+    \b
+    Example: satwarden fleet-fit january/ --mission mission.yaml --out family.model
+    """
+    require_room(out, replace)
+    with terminal.progress() as progress:
+        from satwarden.fleet import fit
+
+        family = fit(folder, mission, seed, workers=workers, scheduler=scheduler, options=options, progress=progress)
+    family.model.save(out)
+    _say_refused(family.refused, "Not used")
+    terminal.say(
+        f"Wrote {out}: model {family.model.id[:12]}, channels judged: {len(family.model.channels)}. It is centred on "
+        f"{family.satellites:,} satellites, and learned from {', '.join(family.teachers)}."
+    )
+
+
+@reading.with_options
+def fleet_evaluate(
+    folder: Folder,
+    options: reading.Options,
+    model: FamilyModel,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with each satellite's scores.")] = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Score a family's model against each satellite's labels.csv.
+
+    \b
+    Example: satwarden fleet-evaluate february/ --model family.model --workers 8
+    """
+    with terminal.progress() as progress:
+        from satwarden.fleet import evaluate
+
+        result = evaluate(folder, model, workers=workers, scheduler=scheduler, options=options, progress=progress)
+    _say_refused(result.refused, "Not scored")
+    if as_json:
+        typer.echo(result.model_dump_json(indent=2))
+        return
+    events = result.totals["satwarden"].events
+    terminal.say(
+        f"Satellites: {len(result.satellites):,}. Events: {events:,}. Healthy days: {result.healthy_days:,.1f}."
+    )
+    print_table(["", *result.totals], result.table())
+
+
+def verify_satellites(run: Path, key: Path | None, since: Path | None) -> "Verified":
+    """The fleet's part of `audit verify`."""
+    from satwarden.fleet import verify
+    from satwarden.ingest.notes import listed
+
+    found = verify(run, key, since)
+    terminal.say(f"Satellites, each with the log that the fleet's checkpoint signed: {found.satellites:,}.")
+    if found.grown:
+        terminal.say(f"Added to since, under a trusted key: {listed(found.grown)}. `satwarden fleet` rolls that up.")
+    if found.refused:
+        terminal.say(f"On record as not judged: {listed(found.refused)}.")
+    return found.total
+
+
+def _say_refused(refused: dict[str, str], heading: str) -> None:
+    for name, reason in refused.items():
+        typer.echo(terminal.plain(f"{heading}: {name}. {reason}"), err=True)

@@ -1,0 +1,82 @@
+"""A sibling's own offsets and gains, from its first frames.
+
+The model's linear relations between channels give them in milliseconds. One pass of the engine then corrects the
+offsets by what the networks still find amiss.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from satwarden import engine
+from satwarden.channels import Trim
+from satwarden.fleet.alignment import BLOCK, EARLY_FRAMES, Alignment, trust
+from satwarden.ingest import Archive
+from satwarden.model import Model
+from satwarden.monitor.admission import Admission
+from satwarden.telemetry import Commands, Telemetry
+
+WINDOW, LEAST_FRAMES = 1024, 128
+MOST_GAIN = 1.25
+_ROUNDS = 6
+_RELIEF_OF_ONE, _RELIEF_OF_ALL = 2.5, 0.5  # the fall in misfit, of any channel or on average, that earns a calibration
+_CORRECTED_FRAMES = 640
+_DAMPING = 0.7  # channels explain each other, so correcting all of them in full would overshoot
+
+
+@dataclass(frozen=True)
+class Calibration:
+    trims: dict[str, Trim]
+    notes: tuple[str, ...] = ()
+
+
+def calibrate(model: Model, archive: Archive, commands: Commands | None = None) -> Calibration:
+    """No trims where the satellite is like those that the model learned from, or has too few frames to tell."""
+    first = Admission(model).admit(next(archive.chunks(WINDOW)), archive.name)
+    if len(first) < LEAST_FRAMES:
+        return Calibration({}, (f"Not calibrated against its family, which takes {LEAST_FRAMES} frames.",))
+    first = first[: len(first) // BLOCK * BLOCK]
+    alignment = Alignment(model, first, commands)
+    if not _is_much(before := alignment.misfit()):
+        return Calibration({})
+    for _ in range(_ROUNDS):
+        alignment.improve()
+    if not _is_much(before - alignment.misfit()):
+        return Calibration({})
+    trims, beyond = _within_bounds(model, alignment)
+    notes = [
+        f"Calibrated against its family on its first {len(first):,} frames, whose start is taken to be healthy. "
+        "Plots and readings show each channel less its own offset and gain. Hard limits apply to the raw values.",
+        *[f"Too far from the family to be calibrated, and judged as they are: {', '.join(beyond)}."] * bool(beyond),
+    ]
+    return Calibration(_corrected(model, first[:_CORRECTED_FRAMES], commands, trims), tuple(notes))
+
+
+def _is_much(misfit: np.ndarray) -> bool:
+    return bool(misfit.max() >= _RELIEF_OF_ONE or misfit.mean() >= _RELIEF_OF_ALL)
+
+
+def _within_bounds(model: Model, alignment: Alignment) -> tuple[dict[str, Trim], list[str]]:
+    """A dead or shorted unit is no matter of calibration. Its channels are named, and left to alarm."""
+    apart, gain = alignment.in_units()
+    noise = model.diagnoser.observer.reference.gauge.calm * alignment.deviation
+    allowed = 0.4 * (model.high - model.low) + 0.1 * np.abs(alignment.mean) + 50 * noise
+    within = (np.abs(apart) <= allowed) & (np.abs(np.log(gain)) <= np.log(MOST_GAIN))
+    offset = apart + (1 - gain) * alignment.mean
+    trims = {model.channels[n]: Trim(offset=offset[n], gain=gain[n]) for n in np.flatnonzero(alignment.free & within)}
+    return trims, [model.channels[n] for n in np.flatnonzero(~within)]
+
+
+def _corrected(model: Model, first: Telemetry, commands: Commands | None, trims: dict[str, Trim]) -> dict[str, Trim]:
+    state = engine.start(model, [model.mission.name], trims)
+    trace = engine.step(model, state, [engine.Batch(first, commands)])[1][0].trace[2 * BLOCK :]
+    errors, spread = (np.ma.masked_invalid(array) for array in (trace.measured - trace.expected, trace.spread))
+    early = np.ma.median(errors[:EARLY_FRAMES], 0)
+    weights = trust((errors - early) / (3 * spread)) / spread**2
+    left = dict(zip(model.channels, ((weights * errors).sum(0) / weights.sum(0)).filled(0).tolist(), strict=True))
+    return {
+        name: Trim(offset=trim.offset + _DAMPING * trim.gain * left[name], gain=trim.gain)
+        for name, trim in trims.items()
+    }

@@ -1,0 +1,89 @@
+"""Who does the work: this process, or the workers of a Dask cluster. Tasks are the same either way."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+from satwarden.errors import InputError, RunError, SatwardenError
+
+if TYPE_CHECKING:
+    from satwarden.fleet.folder import Source
+
+Item, Result = TypeVar("Item"), TypeVar("Result")
+Results = Iterator[tuple[Item, Result | Exception]]
+MOST_WORKERS = 512
+
+
+class Crew(Protocol):
+    size: int
+
+    def map(self, task: Callable[..., Result], items: Iterable[Item], *given: Any) -> Results[Item, Result]:
+        """Each item once, in any order, with `task(*given, item)` or what that raised. A task may have run twice."""
+
+
+class Alone:
+    size = 1
+
+    def map(self, task: Callable[..., Result], items: Iterable[Item], *given: Any) -> Results[Item, Result]:
+        return ((item, attempt(task, *given, item)) for item in items)
+
+
+def attempt(task: Callable[..., Result], *arguments: Any) -> Result | Exception:
+    try:
+        return task(*arguments)
+    except Exception as error:  # one satellite's trouble must not stop the others; the caller says which kinds do
+        return error
+
+
+def one(crew: Crew, task: Callable[..., Result], *arguments: Any) -> Result:
+    ((_, result),) = crew.map(task, arguments[-1:], *arguments[:-1])
+    if isinstance(result, Exception):
+        raise result
+    return result
+
+
+def gathered(
+    results: Results[Source, Result], refused: dict[str, str], progress: Callable[[int, int], None], total: int
+) -> dict[Source, Result]:
+    """In the order of the satellites' names, whichever worker was first. Failures are added to `refused`."""
+    kept = {}
+    for count, (source, result) in enumerate(results, 1):
+        if isinstance(result, Exception):
+            refused[source.name] = explain(result, source.path)
+        else:
+            kept[source] = result
+        progress(count, total)
+    if not kept:
+        raise all_refused(refused)
+    return dict(sorted(kept.items(), key=lambda item: item[0].name))
+
+
+def all_refused(refused: dict[str, str]) -> InputError:
+    return InputError(f"No satellite could be used. The first of {len(refused):,}: {refused[min(refused)]}")
+
+
+def explain(error: Exception, source: Path) -> str:
+    """Why a satellite was left out."""
+    told = str(error) if isinstance(error, SatwardenError) else f"{source}: {type(error).__name__}: {error}"
+    return told.encode(errors="backslashreplace").decode()
+
+
+@contextmanager
+def hire(workers: int | None, scheduler: str | None, shared: Sequence[Path]) -> Iterator[Crew]:
+    """`shared` are the paths that every worker must see."""
+    if workers is not None and scheduler is not None:
+        raise RunError("--workers starts a cluster and --scheduler joins one. Give only one of them.")
+    if workers is not None and not 1 <= workers <= MOST_WORKERS:
+        raise RunError(f"--workers is {workers}. Give a number from 1 to {MOST_WORKERS}; one for each core works best.")
+    if workers is None and scheduler is None:
+        yield Alone()
+        return
+    try:
+        from satwarden.fleet import cluster
+    except ImportError:
+        raise RunError("Workers need an extra. In satwarden's folder, run: pip install '.[fleet]'") from None
+    with cluster.start(workers) if workers else cluster.join(scheduler or "", shared) as crew:
+        yield crew

@@ -1,0 +1,17 @@
+"""What a fleet's triage tells its caller."""
+
+from dataclasses import dataclass
+
+from satwarden.fleet.findings import Findings
+from satwarden.fleet.standing import Standing
+from satwarden.incident import Incident
+
+
+@dataclass(frozen=True)
+class FleetOutcome:
+    incidents: list[Incident]  # of every satellite, in the order in which they were raised
+    findings: Findings
+    satellites: list[Standing]
+    refused: dict[str, str]  # satellites whose input was not judged, each with the reason
+    resumed: int  # satellites whose input an earlier job had judged
+    notes: list[str]

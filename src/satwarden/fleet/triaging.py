@@ -1,0 +1,162 @@
+"""`satwarden fleet`: hands the satellites out, signs what comes back, and closes the fleet's record."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from os import PathLike
+from pathlib import Path
+
+from satwarden import audit
+from satwarden.audit import Store
+from satwarden.audit.store import LOG_FILE
+from satwarden.errors import InputError, ModelError, RunError, VerificationError
+from satwarden.fleet import custody, records
+from satwarden.fleet.closing import close
+from satwarden.fleet.crew import Crew, all_refused, explain, hire
+from satwarden.fleet.custody import Draft
+from satwarden.fleet.findings import Roster
+from satwarden.fleet.folder import Source, loose_files, read_roster, sources
+from satwarden.fleet.judging import Job, judge
+from satwarden.fleet.outcome import FleetOutcome
+from satwarden.fleet.standing import Standing, read_standing
+from satwarden.ingest import ReadOptions
+from satwarden.ingest.notes import listed
+from satwarden.model import Model, load
+from satwarden.runs.outcome import Progress, silently
+
+_MOST_A_TASK = 8
+_TASKS_A_WORKER = 6  # at least, so that all finish together
+
+
+def triage(
+    folder: str | PathLike[str],
+    model: Model | str | PathLike[str],
+    out: str | PathLike[str],
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    append: bool = False,
+    options: ReadOptions | None = None,
+    progress: Progress = silently,
+) -> FleetOutcome:
+    """Judges each subfolder as a satellite. Called again, it does only what is left.
+
+    `append` takes input that differs from what a satellite has had as its next dump.
+    """
+    run = Path(out).absolute()
+    found = sources(folder, options, run)
+    roster = read_roster(folder, [source.name for source in found], options)
+    model, is_new = model if isinstance(model, Model) else load(model), not (run / LOG_FILE).exists()
+    if is_new:
+        audit.require_vacant(run)
+        _require_one_readable(found, model)
+    with hire(workers, scheduler, [Path(folder), next(p for p in (run, *run.parents) if p.exists())]) as crew:
+        if is_new:
+            _create(run, model)
+        with audit.open_store(run) as store, custody.workshop(run):
+            job, last = _job(store, model), records.last_edition(store)
+            done = _already_done(run, last, progress)
+            due, refused = _still_due(crew, found, done, append)
+            resumed = len(found) - len(due) - len(refused)
+            for count, (source, result) in enumerate(_judged(crew, job, due), 1):
+                if isinstance(result, Draft):
+                    done[source.name] = custody.adopt(run, result, done.get(source.name))
+                else:
+                    refused[source.name] = explain(result, source.path)
+                progress("Judging satellites", count, len(due))
+            progress("Linking incidents", 0, 0)
+            roster = roster if roster.traits or not last else last.enlisted.record.roster
+            return close(store, model, roster, done, refused, resumed, _notes(folder, roster, done))
+
+
+def _require_one_readable(found: Sequence[Source], model: Model) -> None:
+    """The wrong model or the wrong folder is told before anything is written."""
+    refused = {}
+    for source in found:
+        try:
+            model.check(source.telemetry().channels, str(source.path))
+            source.commands()
+            return
+        except (InputError, ModelError) as error:
+            refused[source.name] = explain(error, source.path)
+    raise all_refused(refused)
+
+
+def _create(run: Path, model: Model) -> None:
+    with audit.create_store(run) as store:
+        store.append(records.Opened(model=model.id, file=store.keep("models", ".model", model.to_bytes())))
+        store.commit()
+
+
+def _job(store: Store, model: Model) -> Job:
+    opened = next(store.entries(records.Opened), None)
+    if opened is None or opened.record.model != model.id:
+        other = "has another model" if opened else "is one satellite's"
+        raise RunError(f"{store.folder}: the run that is here {other}. Choose another folder.")
+    store.read(opened.record.file)  # checks it, before every satellite is given a link to it
+    return Job(store.folder, store.folder / opened.record.file)
+
+
+def _already_done(run: Path, last: records.Edition | None, progress: Progress) -> dict[str, Standing]:
+    """Checked first, or the next signature would bless whatever was done to them."""
+    signed, done = last.satellites if last else {}, {}
+    custody.require_present(run, list(signed))
+    names = custody.present(run)
+    for name in names:
+        with audit.read_store(run / records.SATELLITES / name) as store:
+            custody.require_own(store)
+            if name in signed:
+                custody.require_extension(store, signed[name])
+            done[name] = read_standing(store)
+            if done[name].watched.name != name:
+                raise VerificationError(f"{store.folder}: this is the run of {done[name].watched.name}. Remove it.")
+        progress("Checking what was done before", len(done), len(names))
+    return done
+
+
+def _still_due(
+    crew: Crew, found: list[Source], done: dict[str, Standing], append: bool
+) -> tuple[list[Source], dict[str, str]]:
+    digests = dict(crew.map(Source.sha256, [source for source in found if source.name in done]))
+    refused = {s.name: explain(error, s.path) for s, error in digests.items() if isinstance(error, Exception)}
+    changed = {s for s, digest in digests.items() if isinstance(digest, str) and digest not in done[s.name].fed}
+    if changed and not append:
+        raise RunError(
+            f"{min(source.path for source in changed)}: this run has judged other input for that satellite. "
+            "Add --append to take this as its next dump, or choose another folder for the run."
+        )
+    return [source for source in found if source in changed or source not in digests], refused
+
+
+def _judged(crew: Crew, job: Job, due: list[Source]) -> Iterator[tuple[Source, Draft | Exception]]:
+    """A task that fails as a whole is tried again a satellite at a time, to find the one at fault."""
+    size = min(max(math.ceil(len(due) / (_TASKS_A_WORKER * crew.size)), 1), _MOST_A_TASK)
+    shards = [due[first : first + size] for first in range(0, len(due), size)]
+    while shards:
+        suspects: list[Source] = []
+        for shard, results in crew.map(judge, shards, job):
+            if isinstance(results, RunError):  # the run's own folder, which is no satellite's fault
+                raise results
+            if not isinstance(results, Exception):
+                yield from ((source, results[source.name]) for source in shard)
+            elif len(shard) == 1:
+                yield shard[0], results
+            else:
+                suspects += shard
+        shards = [[source] for source in suspects]
+
+
+def _notes(folder: str | PathLike[str], roster: Roster, done: dict[str, Standing]) -> list[str]:
+    lists = {
+        "Not read, as they lie in no satellite's subfolder: {}.": loose_files(folder),
+        "Not in the roster, and so linked by time, cause and commands only: {}.": sorted(
+            done.keys() - roster.traits.keys()
+        )
+        * bool(roster.traits),
+        "In the roster, and not judged: {}.": sorted(roster.traits.keys() - done.keys()),
+    }
+    notes = [sentence.format(listed(names)) for sentence, names in lists.items() if names]
+    if not roster.traits:
+        notes.append("There is no satellites.csv, so incidents are linked by time, cause and commands only.")
+    return notes
