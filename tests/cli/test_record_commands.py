@@ -2,8 +2,10 @@ import json
 import os
 import platform
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -83,6 +85,18 @@ def test_feedback_is_logged_under_a_name_and_replays(table, command):
 )
 def test_bad_input_exits_2_with_its_cause(table, command, line, cause):
     assert cause in command(line, status=2)
+
+
+def test_an_edited_format_number_fails_verification(table, command):
+    with closing(sqlite3.connect("run/audit.db")) as connection:
+        connection.execute("PRAGMA user_version = 2")
+    assert "edited" in command("audit verify run", status=1)
+
+
+def test_a_refused_triage_leaves_no_folder_on_the_way_to_its_run(table, command, tmp_path):
+    (tmp_path / "other.csv").write_text("time,x\n2030-01-01T00:00:00Z,1\n")
+    assert "other channels" in command("triage other.csv --model model --out a/b/c", status=2)
+    assert not (tmp_path / "a").exists()
 
 
 def test_verify_never_imports_jax(table):

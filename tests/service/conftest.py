@@ -5,6 +5,7 @@ import httpx
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+import satwarden
 from satwarden.audit import keys
 from satwarden.service import server
 from satwarden.service.api import create_app
@@ -38,6 +39,14 @@ class Served:
         )
         assert answer.status_code == 200, answer.text
         return answer.json()
+
+    def act(self, path, status=200, client=None, **form):
+        answer = (client or self.admin).post(path, json=form)
+        assert answer.status_code == status, answer.text
+        return answer.json() if answer.content else None
+
+    def incidents(self, satellite="sat"):
+        return self.get(f"/api/satellites/{satellite}/incidents")
 
     def get(self, path):
         return self.admin.get(path).raise_for_status().json()
@@ -78,3 +87,20 @@ def with_approvers():
         return model.with_mission(model.mission.model_copy(update={"policy": policy}))
 
     return listed
+
+
+@pytest.fixture(scope="session")
+def as_triaged(bench):
+    """Whether these entries of the API's list are the incidents that triage finds in the frames."""
+
+    def gist(views):
+        return [(v["onset"], v["raised"], v["cleared"], v["channels"], v["causes"][0]["component"]) for v in views]
+
+    def compare(views, frames, commands=None):
+        wanted = [each.to_dict() for each in satwarden.triage(frames, bench.model, commands).incidents]
+        assert gist(views) == gist(wanted)
+        leading = [[view["causes"][0]["probability"] for view in side] for side in (views, wanted)]
+        assert leading[0] == pytest.approx(leading[1], abs=1e-4)
+        return len(wanted)
+
+    return compare

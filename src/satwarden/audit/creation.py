@@ -39,10 +39,9 @@ def require_vacant(folder: Path) -> None:
 def new_folder(folder: Path, last: str) -> Iterator[Path]:
     """Yields a draft that becomes `folder` if the block ends well. The file named `last` marks it complete."""
     require_vacant(folder)
-    with explained(folder):
-        # An empty folder may be a mount point or someone's working directory, so it is filled and not replaced.
-        place = folder if folder.exists() else folder.parent
-        place.mkdir(parents=True, exist_ok=True)
+    # An empty folder may be a mount point or someone's working directory, so it is filled and not replaced.
+    place = folder if folder.exists() else folder.parent
+    with explained(folder), _made_if_used(place):
         for stale in _drafts(place, folder):
             _discard(stale, _draft(place, folder))
         draft = _draft(place, folder)
@@ -58,6 +57,19 @@ def new_folder(folder: Path, last: str) -> Iterator[Path]:
             disk.sync_folder(place)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
+
+
+@contextmanager
+def _made_if_used(place: Path) -> Iterator[None]:
+    missing = [each for each in (place, *place.parents) if not each.exists()]
+    try:
+        place.mkdir(parents=True, exist_ok=True)
+        yield
+    except BaseException:
+        for each in missing:
+            with suppress(OSError):  # someone else has put something there
+                each.rmdir()
+        raise
 
 
 def _draft(place: Path, folder: Path) -> Path:

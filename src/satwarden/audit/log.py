@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from satwarden.audit import merkle
 from satwarden.audit.checkpoint import Checkpoint
 from satwarden.audit.records import Entry, R, Record, disclose, enclose
-from satwarden.errors import RunError
+from satwarden.errors import RunError, VerificationError
 
 FORMAT = 1
 SCHEMA = (
@@ -82,6 +82,14 @@ class Log:
         for position, kind, body in self.connection.execute(query, (*types, *names, start)):
             yield disclose(position, json.loads(body), types[kind])
 
+    def latest(self, before: int, limit: int, kind: str | None = None, by: str | None = None) -> list[tuple[int, str]]:
+        """Positions and bodies, the newest first: of this kind, and with this `by`, where those are given."""
+        chosen = (
+            "position < ?1 AND (?2 IS NULL OR kind = ?2) AND (?3 IS NULL OR json_extract(body, '$.record.by') = ?3)"
+        )
+        query = f"SELECT position, body FROM records WHERE {chosen} ORDER BY position DESC LIMIT ?4"
+        return self.connection.execute(query, (before, kind, by, limit)).fetchall()
+
     def mentioning(self, text: str) -> dict[int, str]:
         """The position and kind of each record in which some value is this text."""
         query = "SELECT position, kind FROM records WHERE instr(body, ?) ORDER BY position"
@@ -112,6 +120,9 @@ class Log:
                 if time.monotonic() >= deadline:
                     raise RunError(f"{self.path}: another process is using it. Try again when that ends.") from error
         if version > FORMAT:
-            raise RunError(f"{self.path}: written in format {version}, by a later release. Upgrade satwarden.")
+            raise VerificationError(
+                f"{self.path}: it states format {version}, so either a later release wrote it or the number was "
+                "edited. Upgrade satwarden, or use an intact copy."
+            )
         if write:  # only now, or two waiting writers would each keep a shared lock against the other
             self.connection.execute("PRAGMA locking_mode = EXCLUSIVE")

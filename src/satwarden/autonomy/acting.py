@@ -99,7 +99,8 @@ def _follow_up(run: runs.Run, desk: Desk, order: Order) -> Outcome | None:
 
 
 def _judge(run: runs.Run, ledger: Ledger, order: Order, first: datetime, last: datetime) -> Outcome | None:
-    traces = [played.output.trace for played in runs.retrace(run.store, first, last)]
+    steps = list(runs.retrace(run.store, first, last))
+    traces = [played.output.trace for played in steps if played.model.id == steps[-1].model.id]
     after = [trace[trace.time_us >= microseconds(first)] for trace in traces]
     if not any(map(len, after)):
         return order.ends("unseen", "The telemetry has a gap there.") if order.result == "sent" else None

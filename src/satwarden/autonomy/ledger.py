@@ -14,6 +14,7 @@ from satwarden.policy import Policy
 from satwarden.runs.records import Decision, FeedbackGiven, ModelAdopted, Rewind
 
 KINDS: tuple[type[Record], ...] = (*records.KINDS, ModelAdopted, Decision, Rewind, FeedbackGiven)
+_policies: dict[str, Policy] = {}  # by the hash of their model's file, which takes megabytes to read
 
 
 @dataclass
@@ -115,8 +116,13 @@ class Ledger:
             case Proposal():
                 self.proposals[position] = record
             case records.Enacted():
-                self.policy, self.policy_version = self.proposals[record.proposal].policy, None
-                self.proposals = {}  # the others would replace a policy that is gone
+                self._adopt(self.proposals[record.proposal].policy)
+            case records.Decreed():
+                self._adopt(record.policy)
+
+    def _adopt(self, policy: Policy) -> None:
+        self.policy, self.policy_version = policy, None
+        self.proposals = {}  # the others would replace a policy that is gone
 
     def _hear(self, statement: Statement) -> None:
         self.signatures.add(statement.signature)
@@ -151,5 +157,7 @@ def policy_of(store: Store, adopted: ModelAdopted) -> Policy:
     """Read from the model's description alone, which needs no JAX."""
     from satwarden import packing  # it imports NumPy, which `audit verify` on a run with no orders never needs
 
-    _heading, _, packed = store.read(adopted.file).partition(b"\n")
-    return Policy.model_validate(packing.describe(packed)["mission"]["policy"])
+    if (digest := store.manifest.hashes.get(adopted.file, "")) not in _policies:
+        _heading, _, packed = store.read(adopted.file).partition(b"\n")
+        _policies[digest] = Policy.model_validate(packing.describe(packed)["mission"]["policy"])
+    return _policies[digest]

@@ -3,7 +3,7 @@
 from satwarden.audit import Excerpt, Record, Store
 from satwarden.autonomy.authority import ENDORSEMENTS_NEEDED, Authority
 from satwarden.autonomy.ledger import KINDS, Ledger, policy_of
-from satwarden.autonomy.records import Enacted, Endorsement, Intent, Outcome, Switch, Vote
+from satwarden.autonomy.records import Decreed, Enacted, Endorsement, Intent, Outcome, Switch, Vote
 from satwarden.errors import VerificationError
 from satwarden.runs.records import ModelAdopted
 
@@ -13,7 +13,7 @@ def recheck(store: Store | Excerpt) -> int:
 
     The run's own signature shows who kept the log. This shows that the keeper had the approvers' signatures.
     """
-    if not isinstance(store, Store) or not any(store.entries(Vote, Switch, Intent, Enacted)):
+    if not isinstance(store, Store) or not any(store.entries(Vote, Switch, Intent, Enacted, Decreed)):
         return 0
     ledger = Ledger.blank(store)
     for entry in store.entries(*KINDS):
@@ -33,6 +33,8 @@ def _flaw(store: Store, ledger: Ledger, record: Record) -> str | None:
             return "it reports on an order that was never given"
         case Enacted() if not _was_endorsed(ledger, record):
             return "the change of policy lacks its endorsements"
+        case Decreed() if ledger.policy.approvers:
+            return "the policy had approvers, and was changed without them"
         case ModelAdopted() if ledger.policy_version is None and policy_of(store, record) != ledger.policy:
             return "its policy is not the one that was endorsed"
     return None

@@ -122,4 +122,13 @@ class Enacted(Record):
     decided: AwareDatetime
 
 
-KINDS = (Vote, Switch, Endorsement, Intent, Held, Outcome, Sampled, Proposal, Enacted)
+class Decreed(Record):
+    """The keeper changed a policy that listed no approvers, so that nobody could endorse it. Its model follows."""
+
+    kind = "decreed"
+
+    policy: Policy
+    by: str
+
+
+KINDS = (Vote, Switch, Endorsement, Intent, Held, Outcome, Sampled, Proposal, Enacted, Decreed)

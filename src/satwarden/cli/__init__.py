@@ -6,6 +6,7 @@ import typer
 
 from satwarden.cli import (
     audit,
+    backup,
     demo,
     evaluate,
     feedback,
@@ -41,6 +42,8 @@ app.command()(fleet.fleet)
 app.command()(fleet.fleet_fit)
 app.command()(fleet.fleet_evaluate)
 app.command()(serve.serve)
+app.command()(backup.backup)
+app.command()(backup.restore)
 app.add_typer(feedback.app, name="feedback")
 app.add_typer(respond.app, name="respond")
 app.add_typer(mission.app, name="mission")

@@ -8,11 +8,12 @@ import typer
 
 from satwarden.cli import fleet, terminal
 from satwarden.errors import InputError
+from satwarden.service.folder import StateFolder
 
 app = typer.Typer(help="Check, replay and share a run's signed record.", no_args_is_help=True, rich_markup_mode=None)
 
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")]
-RunOrPacket = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder or a review packet.")]
+RunOrPacket = Annotated[Path, typer.Argument(metavar="RUN", help="A run, a review packet or a service's state.")]
 Person = Annotated[str | None, typer.Option("--by", help="Your name, for the record. Default: your login name.")]
 
 
@@ -37,6 +38,9 @@ def verify(
     from satwarden import audit, autonomy
     from satwarden.fleet.records import is_fleet
 
+    if StateFolder(run).exists():
+        _verify_state(StateFolder(run), key, since)
+        return
     with audit.read_signed(run) as signed:
         found = audit.check(signed, key, since)
         orders = autonomy.recheck(signed)
@@ -69,13 +73,15 @@ def replay(run: RunOrPacket, workers: fleet.Workers = None, scheduler: fleet.Sch
         from satwarden import audit, autonomy, runs
         from satwarden.fleet import checking, records
 
-        with audit.read_signed(run) as signed:
-            autonomy.recheck(signed)
-            is_fleet = records.is_fleet(signed)
-        if is_fleet:
-            found = checking.replay(run, progress, workers=workers, scheduler=scheduler)
-        else:
-            found = runs.replay(run, progress)
+        found = runs.Replayed()
+        for each in StateFolder(run).runs() if StateFolder(run).exists() else [run]:
+            with audit.read_signed(each) as signed:
+                autonomy.recheck(signed)
+                is_fleet = records.is_fleet(signed)
+            if is_fleet:
+                found += checking.replay(each, progress, workers=workers, scheduler=scheduler)
+            else:
+                found += runs.replay(each, progress)
     within = f"the same decisions, with probabilities within {found.probability_gap:.1g}"
     terminal.say(
         f"Replayed {found.frames:,} frames and {found.decisions:,} decisions: "
@@ -88,7 +94,7 @@ def checkpoint(run: RunOrPacket) -> None:
     """Print the latest signed checkpoint. Keep it elsewhere, for `verify --since`."""
     from satwarden import audit
 
-    with audit.read_signed(run) as signed:
+    with audit.read_signed(StateFolder(run).log if StateFolder(run).exists() else run) as signed:
         typer.echo(signed.checkpoint().to_json())
 
 
@@ -167,6 +173,16 @@ def rotate_key(
     for run in runs or []:
         with audit.open_store(run) as store:
             store.commit()
+
+
+def _verify_state(folder: StateFolder, key: Path | None, since: Path | None) -> None:
+    from satwarden.service.checking import verify_state
+
+    found = verify_state(folder, key, since)
+    terminal.say(
+        f"Verified the service's log and {found.runs:,} runs: {found.records:,} records, {found.files:,} files "
+        f"and {found.orders:,} orders. Frames that are still in its journal are not yet signed."
+    )
 
 
 def _parse_time(text: str) -> datetime:

@@ -7,7 +7,7 @@ import typer
 
 from satwarden.cli import reading
 from satwarden.cli.terminal import progress, say
-from satwarden.cli.writing import require_room
+from satwarden.writing import require_room
 
 
 @reading.with_options

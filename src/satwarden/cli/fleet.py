@@ -7,7 +7,7 @@ import typer
 
 from satwarden.cli import reading, terminal
 from satwarden.cli.tables import print_table
-from satwarden.cli.writing import require_room
+from satwarden.writing import require_room
 
 if TYPE_CHECKING:
     from satwarden.audit import Verified

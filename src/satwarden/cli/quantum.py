@@ -14,8 +14,8 @@ import typer
 from satwarden.cli import terminal
 from satwarden.cli.audit import Person, RunFolder, person
 from satwarden.cli.feedback import IncidentId
-from satwarden.cli.writing import require_room
 from satwarden.errors import InputError
+from satwarden.writing import require_room
 
 if TYPE_CHECKING:
     import numpy as np

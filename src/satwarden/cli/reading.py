@@ -4,12 +4,15 @@ A command under `@with_options` takes `telemetry: Sources, options: Options`.
 """
 
 from collections.abc import Callable
+from datetime import timedelta
 from functools import wraps
 from inspect import Parameter, signature
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from satwarden.errors import InputError
 
 Sources = Annotated[list[Path], typer.Argument(metavar="TELEMETRY...", help="Files, folders or archives.")]
 Xtce = Annotated[
@@ -71,3 +74,9 @@ def with_options(command: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
+
+
+def days(option: str, count: float) -> timedelta:
+    if not 0 <= count <= 36_500:
+        raise InputError(f"{option} is {count:g}. Give a number from 0 to 36500.")
+    return timedelta(days=count)

@@ -1,19 +1,35 @@
 """`satwarden serve`."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from satwarden.cli import terminal
+from satwarden.cli import reading, terminal
 
 
+class Level(StrEnum):
+    debug = "debug"
+    info = "info"
+    warning = "warning"
+
+
+@reading.with_options
 def serve(
-    model: Annotated[Path, typer.Option(help="From `fit`.")],
+    model: Annotated[Path, typer.Option(help="From `fit`. One that is new to the state folder is put into service.")],
     state: Annotated[Path, typer.Option(metavar="FOLDER", help="Holds all that the service keeps. Made on first use.")],
+    options: reading.Options,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 is any free one.")] = 8000,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    certificate: Annotated[Path | None, typer.Option(help="Serve HTTPS with this PEM file: chain and key.")] = None,
+    mission: Annotated[Path | None, typer.Option(help="Limits and policy, in place of the model's.")] = None,
+    watch: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Take dumps from FOLDER/SATELLITE/.")] = None,
     outbox: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Orders are left here as JSON files.")] = None,
+    retrain_days: Annotated[float, typer.Option(help="Between rounds of retraining. 0 is never.")] = 30,
+    horizon_days: Annotated[float, typer.Option(help="How late a dump may come to a new satellite.")] = 7,
+    new_token: Annotated[bool, typer.Option("--new-token", help="Write another `first-token`.")] = False,
+    log_level: Annotated[Level, typer.Option(help="Of the JSON lines on standard error.")] = Level.info,
     validate_on: Annotated[
         str | None, typer.Option(metavar="BACKEND", help="Validate the quantum kernel there, in the background.")
     ] = None,
@@ -24,27 +40,48 @@ def serve(
         list[str] | None, typer.Option(metavar="HOST", help="A host that notifications may go to. May be repeated.")
     ] = None,
 ) -> None:
-    """Judge many satellites' telemetry as it comes, behind an API and a console."""
+    """Judge many satellites' telemetry as it comes, behind an API and a console.
+
+    The options on times and encodings apply to the watched folder.
+
+    \b
+    Example: satwarden serve --model sat.model --state state
+    """
+    retrain_every, horizon = reading.days("--retrain-days", retrain_days), reading.days("--horizon-days", horizon_days)
     from satwarden import autonomy
+    from satwarden.mission import read_mission
     from satwarden.model import load
-    from satwarden.service import server, validating
+    from satwarden.service import lookout, server, validating, watching
     from satwarden.service.api import create_app
     from satwarden.service.core import Service
+    from satwarden.service.versions import COMMAND_LINE
 
-    loaded, sender = load(model), autonomy.Outbox(outbox) if outbox else None
+    loaded = load(model) if mission is None else load(model).with_mission(read_mission(mission))
+    sender = autonomy.Outbox(outbox) if outbox else None
+    if watch:
+        watching.require_watchable(watch, state)
+    if certificate:
+        server.require_certificate(certificate)
     if yamcs:
         from satwarden.connectors.yamcs.settings import read_settings
         from satwarden.service.yamcs import connect
 
         links = read_settings(yamcs)
-    server.log_as_json("info")
-    with server.listen(port, host) as listener, Service(loaded, state, sender=sender) as service:
+    server.log_as_json(log_level)
+    with server.listen(port, host) as listener, Service(loaded, state, sender=sender, horizon=horizon) as service:
+        service.jobs.once("warming up", lambda: lookout.warm_up(service.models.active))
+        if new_token:
+            service.access.write_first_token(COMMAND_LINE)
+        if watch:
+            watching.FolderWatch(service, watch, options).start()
+        if retrain_every:
+            service.retraining.repeat(retrain_every)
         if validate_on:
             validating.schedule(service, validate_on, validate_every * 3600, validate_max_shots)
         app = create_app(service, webhook_host or ())
         if yamcs:
             connect(app, service, links)
-        terminal.say(f"Serving on {server.address(listener)}")
+        terminal.say(f"Serving on {server.address(listener, secure=bool(certificate))}")
         if service.folder.first_token.exists():
             terminal.say(f"An administrator's token is in {service.folder.first_token}. Read it, then delete it.")
-        server.serve(app, listener)
+        server.serve(app, listener, certificate)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,7 +9,6 @@ import typer
 
 from satwarden.cli import reading, terminal
 from satwarden.cli.tables import print_table
-from satwarden.errors import InputError
 
 if TYPE_CHECKING:
     from satwarden.incident import Incident
@@ -36,8 +34,7 @@ def triage(
     ] = None,
 ) -> None:
     """Find incidents and their causes, and write a report and a signed record."""
-    if horizon_days is not None and not 0 <= horizon_days <= 36_500:
-        raise InputError(f"--horizon-days is {horizon_days:g}. Give a number from 0 to 36500.")
+    horizon = None if horizon_days is None else reading.days("--horizon-days", horizon_days)
     with terminal.progress() as progress:
         from satwarden import runs
 
@@ -49,7 +46,7 @@ def triage(
             mission=mission,
             append=append,
             satellite=satellite and terminal.plain(satellite),
-            horizon=None if horizon_days is None else timedelta(days=horizon_days),
+            horizon=horizon,
             options=options,
             progress=progress,
         )

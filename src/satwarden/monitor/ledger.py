@@ -7,7 +7,7 @@ that people have seen, and never issues an id twice.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -15,6 +15,7 @@ from satwarden.errors import InputError
 from satwarden.incident import Incident, Notice
 from satwarden.mission import hint
 
+RETIRED = "retired "  # before the id that an earlier model gave, since each model counts from one
 _NEVER = datetime.max.replace(tzinfo=UTC)
 
 
@@ -56,7 +57,13 @@ class Ledger:
         return self.latest[lasting_id]
 
     def engine_id(self, lasting_id: str) -> str | None:
-        return next((own for own, lasting in self.ids.items() if lasting == lasting_id), None)
+        known = (own for own, lasting in self.ids.items() if lasting == lasting_id and not own.startswith(RETIRED))
+        return next(known, None)
+
+    def pass_on(self, heirs: Mapping[str, str]) -> None:
+        """Another model takes over. `heirs` gives the old engine id for each new one that carries an incident on."""
+        retired = {RETIRED + own: lasting for own, lasting in self.ids.items() if not own.startswith(RETIRED)}
+        self.ids = retired | {new: self.ids[old] for new, old in heirs.items()}
 
     def rewind(self, clock_us: int) -> list[Incident]:
         """Returns the incidents that had not yet been raised then."""
@@ -70,7 +77,7 @@ class Ledger:
     def recognise(self, views: Iterable[Incident], undone: list[Incident]) -> list[Incident]:
         """Gives each recomputed incident the id of the undone one that it most resembles. Returns the rest of those."""
         new = [view for view in views if view.id not in self.ids]
-        pairs = [(_likeness(view, old), view, old) for view in new for old in undone if _coincide(view, old)]
+        pairs = [(_likeness(view, old), view, old) for view in new for old in undone if coincide(view, old)]
         left = {old.id: old for old in undone}
         for _, view, old in sorted(pairs, key=lambda pair: pair[0], reverse=True):
             if view.id not in self.ids and old.id in left:
@@ -84,7 +91,7 @@ class Ledger:
         self.notices = [entry for entry in self.notices if entry[0] > until_us]
 
 
-def _coincide(one: Incident, other: Incident) -> bool:
+def coincide(one: Incident, other: Incident) -> bool:
     at_once = one.onset <= (other.cleared or _NEVER) and other.onset <= (one.cleared or _NEVER)
     return at_once and (one.channels == other.channels or not set(one.channels).isdisjoint(other.channels))
 

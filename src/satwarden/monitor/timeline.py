@@ -22,6 +22,7 @@ from satwarden.monitor.commandlog import CommandLog
 from satwarden.monitor.history import AFTER_US, BEFORE_US, Intake, Piece, between, stream, unseen
 from satwarden.monitor.ledger import Ledger
 from satwarden.monitor.marks import DOUBTED_FRAMES, LEAP_US, Mark, present_us, thinned
+from satwarden.monitor.succession import heirs, run_up, succeed
 from satwarden.telemetry import Commands, Telemetry
 
 HORIZON = timedelta(days=7)
@@ -65,6 +66,7 @@ class Timeline:
         if not timedelta(0) <= horizon <= timedelta(days=36_500):
             raise InputError(f"The horizon is {horizon}. Give one between zero and a hundred years.")
         self.model, self.horizon_us, self._mark_every = model, horizon // timedelta(microseconds=1), mark_every
+        self.trims = trims
         self.state = start = engine.start(model, [satellite], trims)
         self.clock_us, self.frames = BEFORE_US, 0
         self.marks = [Mark(BEFORE_US, 0, lambda: start)]
@@ -142,13 +144,41 @@ class Timeline:
     def stepped(self, batch: engine.Batch, state: engine.State, output: engine.Output) -> Turn:
         return self._enter(Turn(batch, int(batch.telemetry.time_us[-1]), state, output))
 
+    def check(self, feedback: Feedback) -> None:
+        if not isinstance(feedback, AcceptChange | KernelNoise):
+            self.ledger.find(feedback.incident)
+        elif not self.frames:
+            raise InputError("No telemetry has been judged, so there is nothing for this to apply to. Give some first.")
+        for what, known in (("channel", self.model.channels), ("component", self.model.mission.components)):
+            if (name := getattr(feedback, what, None)) is not None and name not in known:
+                raise InputError(f"The model judges no {what} {name!r}{hint(name, known) or '; check its name.'}")
+
     def hear(self, feedback: Feedback) -> Turn:
-        self._check(feedback)
-        own = self._in_engine_ids(feedback)
-        assert own
+        self.check(feedback)
+        if (own := self._in_engine_ids(feedback)) is None:
+            raise InputError("An earlier model raised this incident, so this one cannot learn it. Give a verdict.")
         state, output = engine.hear(self.model, self.state, 0, own)
         self.feedback.append((self.clock_us, feedback))
         return self._enter(Turn(own, self.clock_us, state, output))
+
+    def change_model(self, model: Model) -> Turn | None:
+        """From here on `model` judges, and nothing rewinds to before. None if nothing has been judged yet."""
+        still_open = self.state.open_incidents()
+        if (frames := run_up(self.pieces, self.clock_us, still_open)) is None:
+            start = engine.start(model, [self.ledger.satellite], self.trims)
+            self.model, self.state, self.marks = model, start, [Mark(BEFORE_US, 0, lambda: start)]
+            return None
+        first_us, last_us = int(frames.time_us[0]), int(frames.time_us[-1])
+        commands = self.commands.between(first_us - 1, last_us) if self.commands.knows(last_us) else None
+        batch = engine.Batch(frames, commands, recomputed=True)
+        state, output = succeed(model, self.state, self.trims, batch)
+        self.ledger.pass_on(heirs(still_open, state.open_incidents()))
+        # A moment of its own tells its mark, and the feedback after it, from those of the old model.
+        self.model, self.state, self.clock_us = model, state, self.clock_us + 1
+        self.marks = [Mark(self.clock_us, self.frames, lambda: state)]
+        self._received_until_us = self.clock_us
+        views = [self.ledger.enter(self.clock_us, view) for view in output.changes]
+        return Turn(batch, self.clock_us, state, output, views)
 
     def resume(self, marks: Sequence[Mark], heard_since: Sequence[Feedback]) -> None:
         """Continues from the last of these marks, once the pieces, commands, feedback and ledger are back in place."""
@@ -249,15 +279,6 @@ class Timeline:
 
     def _feedback_since(self, clock_us: int) -> list[tuple[int, Feedback]]:
         return [entry for entry in self.feedback if entry[0] >= clock_us]
-
-    def _check(self, feedback: Feedback) -> None:
-        if not isinstance(feedback, AcceptChange | KernelNoise):
-            self.ledger.find(feedback.incident)
-        elif not self.frames:
-            raise InputError("No telemetry has been judged, so there is nothing for this to apply to. Give some first.")
-        for what, known in (("channel", self.model.channels), ("component", self.model.mission.components)):
-            if (name := getattr(feedback, what, None)) is not None and name not in known:
-                raise InputError(f"The model judges no {what} {name!r}{hint(name, known) or '; check its name.'}")
 
     def _in_engine_ids(self, feedback: Feedback) -> Feedback | None:
         if isinstance(feedback, AcceptChange | KernelNoise):

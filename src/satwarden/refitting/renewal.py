@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from satwarden import training
-from satwarden.errors import ModelError
 from satwarden.ingest import ReadOptions, open_telemetry, read_commands, read_labels
 from satwarden.mission import MissionInput, read_mission
 from satwarden.model import Model, load
 from satwarden.refitting.backtest import Backtest, Progress, quietly
 from satwarden.refitting.rule import Check
 from satwarden.report import words
+from satwarden.writing import require_room
 
 _CHANGES = {"standing_change": "a standing change", "trend": "a trend"}
 
@@ -56,8 +56,8 @@ def refit(
     progress: Progress = quietly,
 ) -> Refit:
     """Fits a successor to `model`, and saves it as the new file `out` only if it passes. The mission carries over."""
-    if out is not None and Path(out).exists():
-        raise ModelError(f"{out}: exists already. Choose another name, so that the old model stays to go back to.")
+    if out is not None:
+        require_room(Path(out), remedy="Choose another name, so that the old model stays to go back to.")
     old = model if isinstance(model, Model) else load(model)
     known = old.mission if mission is None else read_mission(mission)
     archive = open_telemetry(telemetry, options)

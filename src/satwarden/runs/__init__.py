@@ -8,13 +8,14 @@ if TYPE_CHECKING:
     from satwarden.runs.moments import full_record, retrace
     from satwarden.runs.outcome import Outcome
     from satwarden.runs.packets import write_packet
-    from satwarden.runs.replaying import replay
+    from satwarden.runs.replaying import Replayed, replay
     from satwarden.runs.run import Run, open_run
     from satwarden.runs.triaging import triage
 
 # Most of these need JAX, and reading a run's records does not, so they load on first use.
 _MODULES = {
     "Outcome": "outcome",
+    "Replayed": "replaying",
     "Run": "run",
     "archive_input": "archiving",
     "full_record": "moments",
@@ -28,6 +29,7 @@ _MODULES = {
 
 __all__ = [
     "Outcome",
+    "Replayed",
     "Run",
     "archive_input",
     "full_record",

@@ -16,11 +16,14 @@ from satwarden.runs import accounts, records
 from satwarden.runs.player import INPUTS, Played, Player
 from satwarden.telemetry import microseconds, moment
 
-_COURSE = (records.Step, records.Heard, records.Waypoint, records.Bookmark, records.Rewind)
+_COURSE = (*records.TURNS, records.Waypoint, records.Bookmark)
 
 
 def retrace(store: Store, first: datetime, last: datetime) -> Iterator[Played]:
-    """The steps that cover these times as the run now stands, cut at `last`. Each has its frames and their trace."""
+    """The steps that cover these times as the run now stands, cut at `last`. Each has its frames and their trace.
+
+    The log is read at the call, so they may be taken after the store has closed.
+    """
     return (played for _, _, played in _retrace(store, first, last, store.log.frontier.size))
 
 
@@ -44,8 +47,15 @@ def _retrace(store: Store, first: datetime, last: datetime, end: int) -> Iterato
     saved = [state for state in states if state.clock < first and state.state in store.manifest.hashes]
     if saved:
         player.start_at(max(saved, key=lambda state: state.clock))
+    entries = sorted([*_standing(store, end, *INPUTS), *course], key=lambda entry: entry.position)
+    return _play(player, entries, first, last)
+
+
+def _play(
+    player: Player, entries: list[Entry], first: datetime, last: datetime
+) -> Iterator[tuple[Player, Entry, Played]]:
     start_us = player.clock_us
-    for entry in sorted([*_standing(store, end, *INPUTS), *course], key=lambda entry: entry.position):
+    for entry in entries:
         match record := entry.record:
             case records.Step() if record.first > last:
                 return
@@ -54,6 +64,8 @@ def _retrace(store: Store, first: datetime, last: datetime, end: int) -> Iterato
                 if record.clock >= first:
                     yield player, entry, played
             case records.Heard() if microseconds(record.clock) >= start_us and record.clock < last:
+                player.play(record)
+            case records.Succession() if microseconds(record.clock) > start_us and record.clock < last:
                 player.play(record)
             case _:
                 player.receive(record)
@@ -65,7 +77,7 @@ def _standing(store: Store, end: int, *kinds: type[audit.Record]) -> list[Entry[
 
 def _describe(store: Store, end: int, player: Player, step: Entry[records.Step], played: Played) -> dict[str, Any]:
     assert played.batch
-    trace, model, time = played.output.trace, player.model, moment(played.batch.telemetry.time_us[-1])
+    trace, model, time = played.output.trace, played.model, moment(played.batch.telemetry.time_us[-1])
     decisions = (entry.record.incident for entry in _standing(store, end, records.Decision, records.Rewind))
     views = {view.id: view for view in decisions if view.updated <= time}
     frames = (entry for entry in store.entries(records.FramesReceived) if entry.record.sha256 in step.record.inputs)

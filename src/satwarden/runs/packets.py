@@ -11,6 +11,7 @@ from satwarden.audit import Entry, Store
 from satwarden.errors import InputError
 from satwarden.mission import hint
 from satwarden.model import Model
+from satwarden.monitor.ledger import RETIRED
 from satwarden.runs import records
 from satwarden.runs.moments import retrace
 from satwarden.runs.review import account, acts_on
@@ -31,7 +32,10 @@ def write_packet(folder: str | PathLike[str], incident: str, out: str | PathLike
         files = [name for entry in needed if (name := _file_of(entry))]
         acts = acts_on(store, incident)
         model = Shelf(store).model([e.record for e in needed if isinstance(e.record, records.ModelAdopted)][-1])
-        pages = {"account.html": account(store, decisions, acts), "report.html": _plots(store, model, decisions[-1])}
+        pages = {
+            "account.html": account(store, decisions, acts),
+            "report.html": _plots(store, model, decisions[-1].record),
+        }
         texts = {name: page.encode() for name, page in pages.items()}
         positions = [*(act.position for act in acts), *(entry.position for entry in needed)]
         audit.write_excerpt(store, Path(out), incident, positions, files, texts)
@@ -44,7 +48,9 @@ def _needed_to_replay(store: Store, decisions: list[Entry[records.Decision]]) ->
     waypoint = _waypoint_before(store, decisions, end)
     start, after_us = (waypoint.position, microseconds(waypoint.record.clock)) if waypoint else (0, to_clock_us(None))
     course = [entry for entry in store.entries(*records.COURSE) if start < entry.position < end]
-    until = max(entry.record.clock for entry in course if isinstance(entry.record, records.Step))
+    until = max(entry.record.clock for entry in course if isinstance(entry.record, records.Step | records.Succession))
+    run_ups_us = [microseconds(e.record.first) - 1 for e in course if isinstance(e.record, records.Succession)]
+    after_us = min([after_us, *run_ups_us])
     models = [entry for entry in store.entries(records.ModelAdopted) if entry.position < end]
     frames = [e for e in store.entries(records.FramesReceived) if after_us < microseconds(e.record.last)]
     commands = [e for e in store.entries(records.CommandsReceived) if after_us < to_clock_us(e.record.known_until)]
@@ -73,14 +79,13 @@ def _file_of(entry: Entry) -> str | None:
     return entry.record.state if isinstance(entry.record, records.Waypoint) else getattr(entry.record, "file", None)
 
 
-def _plots(store: Store, model: Model, last: Entry[records.Decision]) -> str:
+def _plots(store: Store, model: Model, last: records.Decision) -> str:
     """The run's report, for this incident alone. The run's own may have had no room to draw it."""
-    final, digest, views = last.record.incident, report.Digest(model), []
+    final, digest, views = last.incident, report.Digest(model), []
+    known = (last.engine_id.removeprefix(RETIRED), final.raised)
     for played in retrace(store, final.onset, final.updated + (final.updated - final.onset) / 4):
         assert played.batch
-        own = [
-            view for view in played.output.changes if (view.id, view.raised) == (last.record.engine_id, final.raised)
-        ]
+        own = [view for view in played.output.changes if (view.id, view.raised) == known]
         changes = [view.model_copy(update={"id": final.id}) for view in own]
         digest.add(played.batch.telemetry, played.batch.commands, replace(played.output, changes=changes))
         views += changes

@@ -10,6 +10,7 @@ from satwarden.errors import VerificationError
 from satwarden.model import Model
 from satwarden.monitor.commandlog import CommandLog
 from satwarden.monitor.history import AFTER_US, BEFORE_US, Piece, merge, stream
+from satwarden.monitor.succession import succeed
 from satwarden.runs import records
 from satwarden.runs.stored import Shelf
 from satwarden.telemetry import microseconds
@@ -19,13 +20,15 @@ INPUTS = (records.ModelAdopted, records.FramesReceived, records.CommandsReceived
 
 @dataclass(frozen=True)
 class Played:
-    batch: engine.Batch | None  # None for feedback
+    batch: engine.Batch | None  # None for feedback, and for a change of model
     output: engine.Output
+    model: Model
 
 
 class Player:
     def __init__(self, source: Store | Excerpt, satellite: str) -> None:
         self.source, self.satellite, self.shelf = source, satellite, Shelf(source)
+        self._trims = next(source.entries(records.Started, satellite=satellite)).record.trims
         self.model: Model
         self.state: engine.State | None = None  # None is the start
         self.clock_us = BEFORE_US
@@ -45,24 +48,28 @@ class Player:
     def start_at(self, saved: records.Waypoint | records.Bookmark) -> None:
         self.state, self.clock_us = self.shelf.state(saved.state), microseconds(saved.clock)
 
-    def play(self, record: records.Step | records.Heard, until_us: int = AFTER_US) -> Played:
-        state = self._start() if self.state is None else self.state
-        if isinstance(record, records.Heard):
-            self.state, output = engine.hear(self.model, state, 0, record.feedback)
-            return Played(None, output)
+    def play(self, record: records.Step | records.Heard | records.Succession, until_us: int = AFTER_US) -> Played:
+        state = engine.start(self.model, [self.satellite], self._trims) if self.state is None else self.state
+        batch, until_us = None, min(until_us, microseconds(record.clock))
+        match record:
+            case records.Heard():
+                self.state, output = engine.hear(self.model, state, 0, record.feedback)
+            case records.Succession():
+                run_up = self._batch(record, microseconds(record.first) - 1, until_us, recomputed=True)
+                (self.state, output), self.clock_us = succeed(self.model, state, self._trims, run_up), until_us
+            case records.Step():
+                batch = self._batch(record, self.clock_us, until_us, record.recomputed)
+                (self.state, (output,)), self.clock_us = engine.step(self.model, state, [batch]), until_us
+        return Played(batch, output, self.model)
+
+    def _batch(
+        self, record: records.Step | records.Succession, after_us: int, until_us: int, recomputed: bool
+    ) -> engine.Batch:
         if self._unread_commands:
             self.shelf.add_commands(self._commands, self._unread_commands)
             self._unread_commands = []
-        until_us = min(until_us, microseconds(record.clock))
-        stretches = list(stream(self.pieces, self.clock_us, until_us))
+        stretches = list(stream(self.pieces, after_us, until_us))
         if not stretches:
             raise VerificationError(f"{self.source.folder}: no stored input holds the frames judged at {record.clock}.")
-        commands = self._commands.between(self.clock_us, until_us) if record.commands_known else None
-        batch = engine.Batch(merge(stretches), commands, record.recomputed)
-        self.state, (output,) = engine.step(self.model, state, [batch])
-        self.clock_us = until_us
-        return Played(batch, output)
-
-    def _start(self) -> engine.State:
-        started = next(self.source.entries(records.Started, satellite=self.satellite))
-        return engine.start(self.model, [self.satellite], started.record.trims)
+        commands = self._commands.between(after_us, int(stretches[-1].time_us[-1])) if record.commands_known else None
+        return engine.Batch(merge(stretches), commands, recomputed)

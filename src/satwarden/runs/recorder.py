@@ -8,10 +8,11 @@ from functools import partial
 
 from satwarden import packing
 from satwarden.audit import Record, Store
-from satwarden.engine import Batch
+from satwarden.engine import Batch, Output
 from satwarden.monitor.history import BEFORE_US
 from satwarden.monitor.timeline import Rewound, Timeline, Turn
 from satwarden.report import Digest
+from satwarden.report.regimes import Regimes
 from satwarden.runs import accounts, records, stored
 from satwarden.telemetry import microseconds, moment
 
@@ -47,6 +48,17 @@ class Recorder:
         else:
             self.append(records.Heard(clock=moment(event.clock_us), feedback=event.given))
             self._note_output(event, None)
+
+    def note_succession(self, turn: Turn) -> None:
+        batch = turn.given
+        assert isinstance(batch, Batch)
+        first, clock = moment(batch.telemetry.time_us[0]), moment(turn.clock_us)
+        self.append(records.Succession(first=first, clock=clock, commands_known=batch.commands is not None))
+        self._note_output(turn, None)
+        self._note_waypoint(turn)
+        self.digest.regimes = Regimes()  # each model numbers its own
+        self.digest.add(batch.telemetry[:0], None, Output(turn.output.trace[:0], list(turn.views)))
+        self._note_mark(turn)
 
     def save_marks(self) -> None:
         """Marks that were thinned out since the last commit are never written."""
@@ -84,11 +96,16 @@ class Recorder:
         step = accounts.summarise(self.timeline.model, batch, turn.output.trace, inputs)
         self.append(step)
         self._note_output(turn, step)
-        frames = self.timeline.frames
-        if frames - self.waypoint_frames >= WAYPOINT_EVERY_FRAMES:
-            self.append(records.Waypoint(clock=last, frames=frames, state=stored.keep_state(self.store, turn.state)))
-            self.waypoint_frames = frames
+        if self.timeline.frames - self.waypoint_frames >= WAYPOINT_EVERY_FRAMES:
+            self._note_waypoint(turn)
         self.digest.add(batch.telemetry, batch.commands, replace(turn.output, changes=list(turn.views)))
+        self._note_mark(turn)
+
+    def _note_waypoint(self, turn: Turn) -> None:
+        self.waypoint_frames, state = self.timeline.frames, stored.keep_state(self.store, turn.state)
+        self.append(records.Waypoint(clock=moment(turn.clock_us), frames=self.waypoint_frames, state=state))
+
+    def _note_mark(self, turn: Turn) -> None:
         packed = packing.pack(self.digest)
         self.companions[turn.clock_us] = Companion(self.store.log.frontier.size, lambda: packed)
         self._follow_marks()

@@ -133,6 +133,16 @@ class Heard(Record):
     feedback: Feedback  # with the engine's id for the incident
 
 
+class Succession(Record):
+    """The model adopted just before took over, after a run-up through the frames from `first` on."""
+
+    kind = "succession"
+
+    first: datetime
+    clock: datetime  # a microsecond after the clock before it
+    commands_known: bool
+
+
 class Reading(Value):
     channel: str
     measured: float | None
@@ -206,7 +216,7 @@ class InputArchived(Record):
     by: str
 
 
-TURNS = (Step, Heard, Rewind)
+TURNS = (Step, Heard, Succession, Rewind)
 COURSE = (*TURNS, Decision, Noticed)  # all that the engine did
 R = TypeVar("R", bound=Record)
 

@@ -23,7 +23,7 @@ from satwarden.runs.stored import to_clock_us
 PROBABILITY_TOLERANCE = 1e-4
 SCORE_TOLERANCE = 1e-3  # relative; for a score below 1, absolute
 
-_TURNS = (records.Step, records.Heard, records.Rewind, records.Waypoint)
+_TURNS = (*records.TURNS, records.Waypoint)
 _OUTPUTS = (records.Decision, records.Noticed)
 
 
@@ -33,6 +33,14 @@ class Replayed:
     decisions: int = 0
     identical: bool = True  # to the last bit; otherwise the same decisions, within the tolerances
     probability_gap: float = 0.0  # the largest
+
+    def __add__(self, other: Replayed) -> Replayed:
+        return Replayed(
+            self.frames + other.frames,
+            self.decisions + other.decisions,
+            self.identical and other.identical,
+            max(self.probability_gap, other.probability_gap),
+        )
 
 
 def replay(folder: str | PathLike[str], progress: Progress = silently) -> Replayed:
@@ -78,7 +86,7 @@ class _Comparison:
     def _meet(self, entry: Entry) -> None:
         player = self.player
         match record := entry.record:
-            case records.Step() | records.Heard():
+            case records.Step() | records.Heard() | records.Succession():
                 self._require_input_met(entry)
                 self.played = player.play(record)
                 self.views, self.notices = deque(self.played.output.changes), deque(self.played.output.notices)
@@ -97,7 +105,7 @@ class _Comparison:
                 self._compare_notice(entry)
             case _:
                 player.receive(record)
-        if isinstance(record, records.Step | records.Waypoint | records.Rewind) and self.returns[player.clock_us]:
+        if isinstance(record, _TURNS) and not isinstance(record, records.Heard) and self.returns[player.clock_us]:
             self.states[player.clock_us] = player.state
 
     def _compare_step(self, entry: Entry[records.Step], played: Played) -> None:
@@ -123,7 +131,8 @@ class _Comparison:
         gap = _probability_gap(logged, found)
         if gap > PROBABILITY_TOLERANCE:
             raise self._difference(entry, f"a probability differs by {gap:.2g}")
-        readings = accounts.readings_behind(self.player.model, self.played.output.trace, found) if self.played else ()
+        step = self.played if self.played and self.played.batch else None
+        readings = accounts.readings_behind(step.model, step.output.trace, found) if step else ()
         for old, new in zip(entry.record.readings, readings, strict=False):
             if not _close(old.evidence or 0, new.evidence or 0):
                 raise self._difference(entry, f"the evidence on {old.channel} differs")

@@ -31,8 +31,8 @@ def resume(store: Store, shelf: stored.Shelf) -> Recorder:
         if bookmark.state in store.manifest.hashes:
             marks.append(Mark(microseconds(bookmark.clock), bookmark.frames, partial(shelf.state, bookmark.state)))
             recorder.recall(bookmark)
-    if store.manifest.archived:
-        timeline.marks.clear()  # nothing can rewind to the start, as its input may be away
+    if store.manifest.archived or any(store.entries(records.Succession)):
+        timeline.marks.clear()  # nothing can rewind to the start, as its input may be away or its model retired
     timeline.resume(marks, heard_since)
     recorder.return_digest_to(timeline.clock_us)
     for entry in records.standing(store.entries(records.Waypoint, records.Rewind))[-1:]:
@@ -54,7 +54,7 @@ def _recall_input(recorder: Recorder, shelf: stored.Shelf) -> None:
 
 def _recall_output(store: Store, ledger: Ledger) -> list[Feedback]:
     """Fills the ledger, and returns the feedback that the engine heard after its last step."""
-    entries = list(store.entries(records.Step, records.Heard, records.Decision, records.Noticed, records.Rewind))
+    entries = list(store.entries(*records.COURSE))
     last_views: dict[str, Incident] = {}
     for record in (entry.record for entry in entries):
         if isinstance(record, records.Decision):
@@ -71,6 +71,9 @@ def _recall_output(store: Store, ledger: Ledger) -> list[Feedback]:
                 reported_us, heard = microseconds(clock), []
             case records.Heard(clock=clock, feedback=feedback):
                 reported_us, heard = microseconds(clock) + 1, [*heard, feedback]
+            case records.Succession(clock=clock):
+                reported_us, heard = microseconds(clock), []
+                ledger.pass_on({})
             case records.Decision(incident=view, engine_id=engine_id):
                 ledger.ids[engine_id] = view.id
                 ledger.enter(reported_us, view.model_copy(update={"id": engine_id}))

@@ -57,7 +57,11 @@ def account(store: Store, decisions: Sequence[Entry[records.Decision]], acts: Se
         acts=acts,
         alike=[other for other in latest.values() if other.id != incident.id and _blamed(other) == _blamed(incident)],
         notices=[notice for notice in notices if incident.onset - _LOOK_BACK <= notice.time <= incident.updated],
-        verdicts=_verdicts(store),
+        verdicts=[
+            (view.diagnosis.components[blamed], blamed == cause)
+            for view, cause in verdicts(store)
+            if (blamed := _blamed(view))
+        ],
         most_rows=_MOST_ROWS,
     )
 
@@ -97,8 +101,8 @@ def _blamed(incident: Incident) -> str | None:
     return next(iter(incident.diagnosis.components), None)
 
 
-def _verdicts(store: Store) -> list[tuple[float, bool]]:
-    """For each incident on which a person gave a verdict: the probability stated before it, and whether that held."""
+def verdicts(store: Store) -> list[tuple[Incident, str | None]]:
+    """For each incident on which a person gave a verdict: the last view before it, and the component that they gave."""
     views, judged = {}, {}
     for entry in store.entries(records.Decision, records.FeedbackGiven):
         match entry.record:
@@ -106,5 +110,4 @@ def _verdicts(store: Store) -> list[tuple[float, bool]]:
                 views[view.id] = view
             case records.FeedbackGiven(feedback=Verdict(incident=name, component=cause)):
                 judged[name] = cause
-    stated = [(views[name], _blamed(views[name]), cause) for name, cause in judged.items()]
-    return [(view.diagnosis.components[blamed], blamed == cause) for view, blamed, cause in stated if blamed]
+    return [(views[name], cause) for name, cause in judged.items()]

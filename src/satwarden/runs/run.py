@@ -17,11 +17,12 @@ from satwarden import audit, report
 from satwarden.channels import Trims
 from satwarden.engine import Batch, Output, State
 from satwarden.errors import RunError
-from satwarden.feedback import Feedback
+from satwarden.feedback import Feedback, Verdict
 from satwarden.incident import Incident
 from satwarden.model import Model
 from satwarden.monitor.admission import Admission
 from satwarden.monitor.history import AFTER_US, BEFORE_US, Intake
+from satwarden.monitor.succession import require_successor
 from satwarden.monitor.timeline import Timeline
 from satwarden.policy import Policy
 from satwarden.runs import records, stored
@@ -62,7 +63,7 @@ class Run:
 
     @property
     def model_ids(self) -> list[str]:
-        """The first model, and one more for each change of policy."""
+        """The first model, and one more for each change of policy or of model."""
         return [entry.record.versions.model for entry in self.store.entries(records.ModelAdopted)]
 
     @property
@@ -116,18 +117,28 @@ class Run:
 
     def hear(self, feedback: Feedback, by: str, note: str = "") -> records.FeedbackGiven:
         """Takes an operator's word, which outlasts a rewind."""
-        turn = self.timeline.hear(feedback)
-        given = records.FeedbackGiven(clock=moment(turn.clock_us), feedback=feedback, by=by, note=note)
+        self.timeline.check(feedback)
+        # A verdict on what an earlier model said teaches this one nothing, and belongs in the record all the same.
+        is_past = isinstance(feedback, Verdict) and self.timeline.ledger.engine_id(feedback.incident) is None
+        turn = None if is_past else self.timeline.hear(feedback)
+        given = records.FeedbackGiven(clock=moment(self.timeline.clock_us), feedback=feedback, by=by, note=note)
         self.append(given)
-        self._recorder.note(turn)
+        if turn:
+            self._recorder.note(turn)
         return given
 
     def change_policy(self, policy: Policy) -> None:
         """From here on the run uses a model that differs in nothing else, so its state carries over."""
         self.timeline.model = self.model.with_mission(self.model.mission.model_copy(update={"policy": policy}))
-        adopted = stored.keep_model(self.store, self.model)
-        self.append(adopted)
-        self._recorder.versions = adopted.versions
+        self._adopt(None)
+
+    def change_model(self, model: Model, model_file: Path | None = None) -> None:
+        """From here on `model` judges. What was decided stands and replays, and input from before now has expired."""
+        require_successor(self.model, model)
+        turn = self.timeline.change_model(model)
+        self._adopt(model_file)
+        if turn:
+            self._recorder.note_succession(turn)
 
     def commit(self, *, publish: bool = True, sign: bool = True) -> None:
         """Makes all durable. `publish` writes the incident list and the report anew."""
@@ -143,6 +154,11 @@ class Run:
         ledger = self.timeline.ledger
         history, notices = [view for _, view in ledger.views], [notice for _, notice in ledger.notices]
         return report.render(self.model, self._recorder.digest, self.incidents, history, notices, self._notes())
+
+    def _adopt(self, model_file: Path | None) -> None:
+        adopted = stored.keep_model(self.store, self.model, model_file)
+        self.append(adopted)
+        self._recorder.versions = adopted.versions
 
     def _note_stepped(self, batch: Batch, state: State, output: Output) -> None:
         self._recorder.note(self.timeline.stepped(batch, state, output))

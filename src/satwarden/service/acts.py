@@ -87,8 +87,7 @@ def stop_fleet(service: Service, by: str, reason: str) -> None:
     stop = FleetSwitched(act="stop", by=by, reason=reason)
     service.log.write(stop)
     service.stop = stop
-    for satellite in service.satellites:
-        satellite.due = 0.0
+    service.attend_to_all()
     service.events.publish("authority", text=f"{by}: stop")
 
 

@@ -32,13 +32,16 @@ from satwarden.service.jobs import Jobs
 from satwarden.service.journal import Journal
 from satwarden.service.logbook import Logbook
 from satwarden.service.metrics import Metrics
-from satwarden.service.records import Anchored, FleetSwitched
+from satwarden.service.records import Anchored, FleetSwitched, ModelMoved
+from satwarden.service.retraining import Retraining
 from satwarden.service.rows import MOST_ROWS, Held, Rows
 from satwarden.service.satellite import Satellite
+from satwarden.service.shadow import EVERY_S, Shadow
 from satwarden.service.versions import Models
-from satwarden.telemetry import Commands, Telemetry
+from satwarden.telemetry import Commands, Telemetry, microseconds
 
 MOST_SATELLITES = 5000
+_LEAP_US = 366 * 86_400 * 10**6
 _RETRY_S = 10.0
 _SEALING_AT_STOP_S = 20.0  # what is left stays in the journal
 _ANCHOR_EVERY_S = 86_400.0
@@ -64,6 +67,7 @@ class Service:
         self._sender, self._lock, self._anchored_at = sender, threading.Lock(), time.monotonic()
         with ExitStack() as self.closing:  # what is registered here is undone, last first, when the service stops
             self._open(model)
+            self._start()
             self.closing = self.closing.pop_all()
 
     def __enter__(self) -> Self:
@@ -124,6 +128,8 @@ class Service:
             deliveries = [
                 Delivery(new.get(name) or self._satellites[name], content, notes) for name, content in contents
             ]
+            for delivery in deliveries:
+                self._require_believable(delivery)
             self.dispatcher.offer(deliveries)
             self._satellites |= new
         return deliveries
@@ -142,6 +148,17 @@ class Service:
             if spellings.setdefault(name.casefold(), name) != name:
                 raise InputError(f"{name!r} differs only in case from {spellings[name.casefold()]!r}. Use that name.")
 
+    def move_model(self, move: ModelMoved) -> None:
+        self.models.move(move)
+        if move.act in ("promote", "roll_back"):
+            self.attend_to_all()
+        self.events.publish("model", text=f"{move.by}: {move.act} {move.model[:12]}")
+
+    def attend_to_all(self) -> None:
+        """Has every run opened soon, to take what was decided for the whole fleet."""
+        for satellite in self.satellites:
+            satellite.attend_soon()
+
     def _open(self, model: Model) -> None:
         folder, undo = self.folder, self.closing
         with explained(folder.path):
@@ -159,12 +176,28 @@ class Service:
         self._anchors = {name: at for entry in self.log.entries(Anchored) for name, at in entry.record.runs.items()}
         names = {*(run.name for run in folder.runs()), *self.journal.satellites}
         self._satellites = {name: Satellite(self, name) for name in names}
+        self.shadow, self.retraining = Shadow(self), Retraining(self)
+
+    def _start(self) -> None:
+        undo = self.closing
         undo.callback(self._wind_up)
         self.dispatcher = undo.enter_context(closing(Dispatcher(self.journal, self.metrics)))
         undo.callback(self.jobs.stop)
         self.jobs.every(0.1, "sealing", self._seal_what_is_due)
         self.jobs.every(5, "trimming the journal", self.journal.trim)
         self.jobs.every(60, "anchoring", self._anchor)
+        self.jobs.every(EVERY_S, "shadow", self.shadow.catch_up)
+        self.metrics.watch(self)
+
+    def _require_believable(self, delivery: Delivery) -> None:
+        """Every frame after one that is stamped years ahead would count as late, and so could never act."""
+        present = delivery.satellite.lookout
+        leaps = present and present.frames and delivery.last_us > present.clock_us + _LEAP_US
+        if leaps and delivery.last_us > microseconds(self.clock()) + _LEAP_US:
+            raise InputError(
+                f"A frame of {delivery.satellite.name} is stamped over a year after both its last frame and the "
+                "ground's clock. Correct its time, or leave it out."
+            )
 
     def _seal_what_is_due(self) -> None:
         now = time.monotonic()

@@ -40,5 +40,8 @@ class StateFolder:
     def lock(self) -> Path:
         return self.path / "lock"
 
+    def exists(self) -> bool:
+        return self.database.is_file()
+
     def runs(self) -> list[Path]:
         return sorted(run for run in self.satellites.glob("*") if run.is_dir() and is_satellite_name(run.name))

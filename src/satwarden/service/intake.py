@@ -9,9 +9,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 
+from satwarden import engine
 from satwarden.errors import OverloadError
 from satwarden.incident import Incident
+from satwarden.ingest import Archive
 from satwarden.monitor import Intake
+from satwarden.monitor.history import BEFORE_US
 from satwarden.runs.run import Dump
 from satwarden.service import lookout
 from satwarden.service.journal import Journal
@@ -36,7 +39,7 @@ class Receipt:
 @dataclass
 class Delivery:
     satellite: Satellite
-    content: Rows | Commands | Dump
+    content: Rows | Commands | Archive | Held
     notes: Sequence[str] = ()
     done: Future[Receipt] = field(default_factory=Future)  # once it is committed and judged
 
@@ -44,6 +47,18 @@ class Delivery:
     def frames(self) -> int:
         """In memory. Those of a large dump may wait on disk."""
         return len(self.content.rows) if isinstance(self.content, Rows) else 0
+
+    @property
+    def last_us(self) -> int:
+        """The time of its last frame."""
+        match content := self.content:
+            case Rows():
+                return content.rows[-1][0]
+            case Archive():
+                return max(piece.last_us for piece in content.pieces)
+            case Held():
+                return int(content.parts[-1].time_us[-1])
+        return BEFORE_US
 
 
 @dataclass
@@ -82,6 +97,10 @@ class Dispatcher:
                 delivery.done.set_running_or_notify_cancel()  # a client that hangs up does not call it back
                 self._waiting.setdefault(delivery.satellite, deque()).append(delivery)
             self._changed.notify()
+
+    @property
+    def is_alive(self) -> bool:
+        return self._thread.is_alive()
 
     def close(self) -> None:
         """Serves what it has taken, and takes no more."""
@@ -125,7 +144,7 @@ class Dispatcher:
     def _round(self, shares: list[_Share]) -> None:
         judged = [share for share in shares if not share.rows.layout.of_commands]
         try:
-            results = lookout.judge([(share.satellite.present, share.rows) for share in judged])
+            results = iter(lookout.judge([(share.satellite.present, share.rows) for share in judged]))
             news = [share for share in shares if share.rows.rows or share.satellite.present.commands is None]
             if news:
                 self._journal.append([(share.satellite.name, share.rows) for share in news])
@@ -136,18 +155,20 @@ class Dispatcher:
             else:
                 self._fail(shares[0].deliveries, error)
             return
-        for share, result in zip(judged, results, strict=True):
-            views, notices = share.satellite.present.advance(share.rows, *result)
-            share.satellite.note_journalled(len(share.rows.rows), views, notices)
+        for share in shares:
+            self._answer(share, None if share.rows.layout.of_commands else next(results))
+        self._metrics.note_intake(Intake(sum(len(share.rows.rows) for share in judged)))
+
+    def _answer(self, share: _Share, result: tuple[engine.State, engine.Output] | None) -> None:
+        try:
+            views = share.satellite.follow(share.rows, result)
+        except Exception as error:
+            share.satellite.lookout = None  # it is behind the journal, from which it will be recovered
+            self._fail(share.deliveries, error)
+        else:
+            self._release(share.deliveries)
             for delivery in share.deliveries:
                 delivery.done.set_result(Receipt(Intake(delivery.frames), views, delivery.notes))
-        for share in shares:
-            if share.rows.layout.of_commands:
-                share.satellite.present.add_commands(Commands(share.rows.layout.table(share.rows.rows)))
-                share.satellite.note_journalled(0, [], [])
-                share.deliveries[0].done.set_result(Receipt(Intake()))
-        self._metrics.note_intake(Intake(sum(len(share.rows.rows) for share in judged)))
-        self._release([delivery for share in shares for delivery in share.deliveries])
 
     def _clerk(self, satellite: Satellite, delivery: Delivery | None) -> None:
         """Gives the run a delivery that is late or large. With none, recovers the satellite after a restart."""

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from itertools import accumulate
 
 from satwarden import engine
+from satwarden.detection.blocks import SIZES
 from satwarden.incident import Incident, Notice
 from satwarden.model import Model
 from satwarden.monitor.commandlog import CommandLog
@@ -48,10 +50,7 @@ class Lookout:
         """The commands that it lacks, or None if they would change how frames were judged."""
         if self.commands is None:
             return None if self.frames else offered
-        # On a log of its own: `unseen` remembers what it was offered, and this offer may yet fail.
-        seen = CommandLog()
-        seen.add([self.commands.commands])
-        fresh = seen.unseen(offered)
+        fresh = copy(self.commands).unseen(offered)  # a log remembers what it was offered, and this offer may yet fail
         return None if len(fresh.frame) and fresh.time_us[0] <= self.clock_us else fresh
 
     def add_commands(self, fresh: Commands) -> None:
@@ -80,15 +79,29 @@ def judge(work: Sequence[tuple[Lookout, Rows]]) -> list[tuple[engine.State, engi
     return [results[place] for place in range(len(work))]
 
 
+def warm_up(model: Model) -> None:
+    """Compiles the engine for blocks of each size and for an incident, which the first frames would wait for."""
+    layout, cadence_us = (
+        Layout(model.channels, (False,) * len(model.channels)),
+        int(model.detector.schema.cadence_s * 1e6),
+    )
+    present, wild = Lookout.start(model, "warm-up"), (model.high + 100 * (model.high - model.low + 1)).tolist()
+    for count in SIZES:
+        rows = Rows(layout, [[(present.frames + 1 + row) * max(cadence_us, 1), *wild] for row in range(count)])
+        present.advance(rows, *judge([(present, rows)])[0])
+
+
 def _judge_alike(
     model: Model, layout: Layout, work: Sequence[tuple[Lookout, Rows]]
 ) -> list[tuple[engine.State, engine.Output]]:
     together = layout.telemetry([row for _, rows in work for row in rows.rows])
-    results = []
-    for (lookout, rows), end in zip(work, accumulate(len(rows.rows) for _, rows in work), strict=True):
-        commands = lookout.commands and lookout.commands.between(lookout.clock_us, rows.rows[-1][0])
-        state, (output,) = engine.step(
-            model, lookout.state, [engine.Batch(together[end - len(rows.rows) : end], commands)]
+    ends = accumulate(len(rows.rows) for _, rows in work)
+    batches = [
+        engine.Batch(
+            together[end - len(rows.rows) : end],
+            lookout.commands and lookout.commands.between(lookout.clock_us, rows.rows[-1][0]),
         )
-        results.append((state, output))
-    return results
+        for (lookout, rows), end in zip(work, ends, strict=True)
+    ]
+    state, outputs = engine.step(model, engine.joined([lookout.state for lookout, _ in work]), batches)
+    return list(zip(engine.parted(state), outputs, strict=True))

@@ -11,13 +11,12 @@ from contextlib import contextmanager
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from satwarden import audit, autonomy
+from satwarden import audit, autonomy, engine
 from satwarden.autonomy.acting import respond
 from satwarden.autonomy.authority import Authority
 from satwarden.autonomy.ledger import Ledger
 from satwarden.errors import NotFoundError
 from satwarden.incident import Incident, Notice
-from satwarden.monitor import Intake
 from satwarden.monitor.history import merge
 from satwarden.runs import records
 from satwarden.runs.outcome import Outcome
@@ -34,7 +33,6 @@ if TYPE_CHECKING:
 SEAL_EVERY_FRAMES = 2048  # bounds the work after a crash
 SEAL_WITHIN_S = 3600.0
 _FOLLOW_UP_S = 30.0  # how often an order, or an approval that waits for the right mode, is looked at again
-_FEED = "the live feed"
 
 
 class Satellite:
@@ -53,6 +51,7 @@ class Satellite:
         self.judging = threading.RLock()  # held by whoever moves the lookout on
         self._folder_lock = threading.RLock()  # taken before `judging`
         self._ledger: Ledger | None = None
+        self._is_wanted = False
         self._has_told = False  # of something that its run does not yet hold
 
     @property
@@ -70,7 +69,8 @@ class Satellite:
 
     @property
     def last_frame(self) -> datetime | None:
-        return moment(self.lookout.clock_us) if self.lookout and self.lookout.frames else None
+        present = self.lookout
+        return moment(present.state.clock_us[0]) if present and present.frames else None
 
     @property
     def is_stopped(self) -> bool:
@@ -87,6 +87,11 @@ class Satellite:
     def status_of(self, incident: Incident) -> handling.Status:
         return self.handling_of(incident.id).status(incident, self._service.clock())
 
+    @property
+    def last_authority(self) -> Authority | None:
+        """As `authority`, when its run was last open. It never waits."""
+        return Authority(self._ledger, self._service.clock()) if self._ledger else None
+
     def authority(self) -> Authority:
         """Options, votes, orders and the policy in force."""
         if self._ledger is None or self._has_told:
@@ -98,6 +103,7 @@ class Satellite:
     def opened(self, wait_s: float | None = None) -> Iterator[Run]:
         """Its run, holding all that was acknowledged. The block's work is committed, and its frames wait meanwhile."""
         with self._folder_lock, self.judging:
+            self._is_wanted = False
             if not self.folder.exists():
                 self._create()
             with open_run(self.folder, wait_s) as run:
@@ -106,6 +112,7 @@ class Satellite:
                     self._commit(run, desk)
                 size = run.store.log.frontier.size
                 yield run
+                self._take_stop(run, desk)  # the block may have taken long
                 if run.store.log.frontier.size > size:
                     self._commit(run, desk)
                 self._respond(run, desk)
@@ -141,7 +148,11 @@ class Satellite:
     def take(self, dump: Dump, commands: Commands | None = None) -> Outcome:
         """Any input, straight into the run."""
         with self.opened() as run:
-            return self._take(run, dump, commands)
+            outcome = self._take(run, dump, commands)
+        self._service.metrics.note_intake(outcome.intake)
+        if outcome.intake.frames:
+            self.received = self._service.clock()
+        return outcome
 
     def log(self, record: audit.Record) -> None:
         with self.opened() as run:
@@ -150,17 +161,27 @@ class Satellite:
     def desk(self, run: Run) -> autonomy.Desk:
         return autonomy.Desk(run.store, self._service.clock)
 
-    def note_journalled(self, frames: int, views: list[Incident], notices: list[Notice]) -> None:
-        """The lookout has moved on. What it has told goes into the run at once, and quiet frames in stretches."""
-        assert self.lookout
-        # Each satellite has a phase of its own, or a fleet that starts together would seal together.
-        phase = (self.lookout.frames + zlib.crc32(self.name.encode())) % SEAL_EVERY_FRAMES
-        self._has_told |= bool(views or notices)
-        wait_s = 0 if views or notices or phase < frames else SEAL_WITHIN_S
-        self.due = min(self.due, time.monotonic() + wait_s)
-        if frames:
-            self.received = self._service.clock()
-        self._tell(views, notices)
+    def attend_soon(self) -> None:
+        """Has its run opened in the background, even if it is open now."""
+        self._is_wanted, self.due = True, 0.0
+
+    def follow(self, rows: Rows, result: tuple[engine.State, engine.Output] | None) -> list[Incident]:
+        """Moves the lookout on by rows that are in the journal: commands, or frames with what the engine made of them.
+
+        What there is to tell goes into the run at once, and quiet frames go in stretches.
+        """
+        present, views, is_urgent = self.present, [], False
+        if result is None:
+            present.add_commands(Commands(rows.layout.table(rows.rows)))
+        else:
+            views, notices = present.advance(rows, *result)
+            self.received, self._has_told = self._service.clock(), self._has_told or bool(views or notices)
+            # Each satellite has a phase of its own, or a fleet that starts together would seal together.
+            phase = (present.frames + zlib.crc32(self.name.encode())) % SEAL_EVERY_FRAMES
+            is_urgent = self._has_told or phase < len(rows.rows)
+            self._tell(views, notices)
+        self.due = min(self.due, time.monotonic() + (0 if is_urgent else SEAL_WITHIN_S))
+        return views
 
     def _create(self) -> None:
         service = self._service
@@ -175,11 +196,14 @@ class Satellite:
         """Gives the run the journal's tail, and what was decided for the whole fleet. Returns whether there was any."""
         size = run.store.log.frontier.size
         self._take_tail(run, list(self._service.journal.tail(self.name)))
+        self._take_stop(run, desk)
+        self._service.models.bring_up_to_date(run)
+        return run.store.log.frontier.size > size
+
+    def _take_stop(self, run: Run, desk: autonomy.Desk) -> None:
         if (stop := self._service.stop) and desk.ledger.stop is None:
             run.append(Submitted(by=stop.by, act="stop"))
             run.append(desk.switch("stop", stop.reason))
-        self._service.models.bring_up_to_date(run)
-        return run.store.log.frontier.size > size
 
     def _take_tail(self, run: Run, tail: list[Rows]) -> None:
         """No command in it bears on a frame before it, so the commands may all go first."""
@@ -187,16 +211,12 @@ class Satellite:
         logs = [rows for rows in tail if rows.layout.of_commands]
         commands = Commands(logs[0].layout.table(sorted(row for log in logs for row in log.rows))) if logs else None
         if tail:
-            self._take(run, Held(_FEED, [merge(parts)] if parts else []), commands)
+            self._take(run, Held("the live feed", [merge(parts)] if parts else []), commands)
 
     def _take(self, run: Run, dump: Dump, commands: Commands | None) -> Outcome:
         if commands is None and _knows_commands(run):
             commands = Commands()
-        outcome = run.take(dump, commands)
-        self._service.metrics.note_intake(outcome.intake if dump.name != _FEED else Intake())
-        if outcome.intake.frames and dump.name != _FEED:
-            self.received = self._service.clock()
-        return outcome
+        return run.take(dump, commands)
 
     def _commit(self, run: Run, desk: autonomy.Desk) -> None:
         published = self.lookout is None or self._has_told or run.incidents != self.lookout.ledger.incidents
@@ -223,6 +243,8 @@ class Satellite:
         self.received = self.received or max((e.logged for e in store.entries(records.FramesReceived)), default=None)
         self._ledger, self._has_told, self.trouble = desk.ledger.in_brief(), False, None
         self.due = time.monotonic() + _FOLLOW_UP_S if _awaits_something(desk.authority) else math.inf
+        if self._is_wanted:
+            self.due = 0.0
         if before:
             old = before.ledger.latest
             views = [view for view in now.ledger.incidents if not _alike(view, old.get(view.id))]

@@ -1,13 +1,16 @@
 """Runs the service under Uvicorn."""
 
+import ipaddress
 import json
 import logging
 import signal
 import socket
+import ssl
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import uvicorn
@@ -17,6 +20,8 @@ from satwarden.errors import InputError
 
 LOOPBACK = "127.0.0.1"
 _USUAL_FIELDS = {*vars(logging.makeLogRecord({})), "color_message", "message"}
+
+_log = logging.getLogger(__name__)
 
 
 def listen(port: int = 0, host: str = LOOPBACK) -> socket.socket:
@@ -33,11 +38,22 @@ def address(listener: socket.socket, secure: bool = False) -> str:
     return f"{'https' if secure else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
 
 
-def serve(app: FastAPI, listener: socket.socket, **settings: Any) -> None:
+def require_certificate(path: Path) -> None:
+    try:
+        ssl.create_default_context(ssl.Purpose.CLIENT_AUTH).load_cert_chain(path, password=b"")
+    except OSError as error:
+        raise InputError(
+            f"{path}: {error.strerror}. Give a PEM file with the chain and its unencrypted key."
+        ) from error
+
+
+def serve(app: FastAPI, listener: socket.socket, certificate: Path | None = None) -> None:
     """Until SIGINT or SIGTERM."""
+    if not (certificate or ipaddress.ip_address(listener.getsockname()[0]).is_loopback):
+        _log.warning("Tokens and passwords cross the network unencrypted. Give --certificate, or use a proxy for TLS.")
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: None)  # Uvicorn raises it again once it has stopped, and there is more to do
-    _server(app, **settings).run([listener])
+    _server(app, ssl_certfile=certificate).run([listener])
 
 
 @contextmanager

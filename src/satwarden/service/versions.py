@@ -9,9 +9,14 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
+from pydantic import ValidationError
+
 from satwarden.audit import Entry
-from satwarden.errors import InputError, NotFoundError
+from satwarden.autonomy.records import Decreed
+from satwarden.errors import InputError, MissionError, NotFoundError
+from satwarden.mission import Mission
 from satwarden.model import Model
+from satwarden.monitor.succession import require_successor
 from satwarden.policy import Policy
 from satwarden.runs.run import Run
 from satwarden.service.logbook import Logbook
@@ -31,8 +36,9 @@ class Models:
         self._log, self._lock = log, threading.RLock()
         self.added: dict[str, Entry[ModelAdded]] = {entry.record.model: entry for entry in log.entries(ModelAdded)}
         self.moves: list[Entry[ModelMoved]] = log.entries(ModelMoved)
-        self._variant = lru_cache(maxsize=32)(self._variant_of)
-        if not any((entry.record.act, entry.record.model) == ("promote", given.id) for entry in self.moves):
+        if not self._was("promote", given.id):
+            if self.line:
+                require_successor(self.load(self.line[-1]), given)
             self.add(given, COMMAND_LINE, "Given with --model.")
             self._write(ModelMoved(act="promote", model=given.id, by=COMMAND_LINE))
         self._serve(given if given.id == self.line[-1] else self.load(self.line[-1]))
@@ -58,15 +64,11 @@ class Models:
         return self.moves[-1].record if self.moves[-1].record.act == "shadow" else None
 
     def standing(self, model: str) -> Standing:
-        if model in self.line:
-            return "active" if model == self.line[-1] else "shadow" if self._shadows(model) else "earlier"
         if self._shadows(model):
             return "shadow"
-        return (
-            "rolled_back"
-            if any(e.record.act == "roll_back" and e.record.model == model for e in self.moves)
-            else "rejected"
-        )
+        if model in (line := self.line):
+            return "active" if model == line[-1] else "earlier"
+        return "rolled_back" if self._was("roll_back", model) else "rejected"
 
     def path(self, model: str) -> Path:
         if model not in self.added:
@@ -74,8 +76,9 @@ class Models:
         return self._log.folder / self.added[model].record.file
 
     def load(self, model: str) -> Model:
+        path = self.path(model)
         with self._log.opened() as store:
-            return Model.from_bytes(store.read(self.added[model].record.file), str(self.path(model)))
+            return Model.from_bytes(store.read(self.added[model].record.file), str(path))
 
     def add(self, model: Model, by: str, origin: str, checks: Sequence[dict] = (), notes: Sequence[str] = ()) -> None:
         with self._lock, self._log.opened() as store:
@@ -101,11 +104,26 @@ class Models:
             if loaded:
                 self._serve(loaded)
 
+    def fitted_in(self, model: Model) -> Model:
+        """A model from outside, under the policy of the one in service. An upload must not change who may approve."""
+        require_successor(self.active, model)
+        return under_policy(model, self.active.mission.policy)
+
     def bring_up_to_date(self, run: Run) -> None:
-        """The run keeps its own policy, which only its approvers can change."""
-        wanted = self._variant(self.active, run.model.mission.policy.model_dump_json())
-        if run.model.id != wanted.id:
-            run.change_model(wanted)
+        """A run keeps its own policy, which only its approvers can change, unless it has none."""
+        active, own = self.active, run.model.mission.policy
+        policy = own if own.approvers else active.mission.policy
+        if (wanted := _variant(active, policy.model_dump_json())) is None or wanted.id == run.model.id:
+            return
+        if policy != own:
+            run.append(Decreed(policy=policy, by=COMMAND_LINE))
+        if (kept := _variant(run.model, policy.model_dump_json())) and kept.id == wanted.id:
+            run.change_policy(policy)
+        else:
+            run.change_model(wanted, self.path(active.id) if wanted is active else None)
+
+    def _was(self, act: str, model: str) -> bool:
+        return any((entry.record.act, entry.record.model) == (act, model) for entry in self.moves)
 
     def _shadows(self, model: str) -> bool:
         return self.shadow is not None and self.shadow.model == model
@@ -117,11 +135,21 @@ class Models:
         self._log.write(move)
         self.moves = self._log.entries(ModelMoved)
 
-    @staticmethod
-    def _variant_of(model: Model, policy_json: str) -> Model:
-        policy = Policy.model_validate_json(policy_json)
-        return (
-            model
-            if policy == model.mission.policy
-            else model.with_mission(model.mission.model_copy(update={"policy": policy}))
-        )
+
+def under_policy(model: Model, policy: Policy) -> Model:
+    if policy == model.mission.policy:
+        return model
+    try:
+        return model.with_mission(Mission.model_validate(model.mission.model_dump() | {"policy": policy}))
+    except ValidationError as error:
+        raise MissionError(f"The policy does not fit model {model.id[:12]}: {error.errors()[0]['msg']}.") from error
+
+
+@lru_cache(maxsize=32)
+def _variant(model: Model, policy_json: str) -> Model | None:
+    """Kept, since naming a model takes hashing all of it. None if the policy names parts that the model lacks."""
+    try:
+        return under_policy(model, Policy.model_validate_json(policy_json))
+    except MissionError as error:
+        _log.warning("Satellites under this policy keep their model. %s", error)
+        return None

@@ -4,11 +4,22 @@ from collections.abc import Collection
 
 from fastapi import FastAPI
 
-from satwarden.service.api import authority, feed, fleet, incidents, notifying, refusals, sessions, users
+from satwarden.service.api import (
+    authority,
+    feed,
+    fleet,
+    incidents,
+    models,
+    notifying,
+    record,
+    refusals,
+    sessions,
+    users,
+)
 from satwarden.service.api.guard import Guard
 from satwarden.service.core import Service
 
-_ROUTERS = (feed, fleet, incidents, authority, users, sessions, notifying)
+_ROUTERS = (feed, fleet, incidents, authority, models, record, users, sessions, notifying)
 
 
 def create_app(service: Service, webhook_hosts: Collection[str] = ()) -> FastAPI:

@@ -3,13 +3,12 @@
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Body
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from satwarden.autonomy import proposing
 from satwarden.autonomy.authority import REASONS
 from satwarden.autonomy.records import AnyStatement, Intent, Outcome, Proposal, Switch, Vote
 from satwarden.errors import InputError
-from satwarden.mission import Mission
 from satwarden.policy import Policy, Procedure
 from satwarden.service import acts
 from satwarden.service.api.forms import Name, Reason, Signing
@@ -17,6 +16,7 @@ from satwarden.service.api.guard import Operator, TheService, Viewer
 from satwarden.service.core import Service
 from satwarden.service.records import FleetSwitched, Submitted
 from satwarden.service.satellite import Satellite
+from satwarden.service.versions import under_policy
 
 router = APIRouter(prefix="/api", tags=["authority"])
 
@@ -141,7 +141,7 @@ def propose(name: str, service: TheService, caller: Operator, policy: Policy | N
     """Proposes this policy, or with none what verdicts and outcomes suggest. Its backtest holds up the satellite."""
     satellite = service.satellite(name)
     with satellite.opened() as run:
-        mission = policy and _with_policy(run.model.mission, policy)
+        mission = policy and under_policy(run.model, policy).mission
         run.append(Submitted(by=caller.name, act="propose"))
         if proposing.propose(run, mission, satellite.desk(run)) is None:
             raise InputError("Nothing in the policy would change.")
@@ -182,13 +182,6 @@ def resume_fleet(form: Signing, service: TheService, caller: Operator) -> FleetA
     """Resumes every satellite whose policy lists your key."""
     acts.resume_fleet(service, caller.name, service.access.unlock(caller.name, form.passphrase), form.reason)
     return _fleet(service)
-
-
-def _with_policy(mission: Mission, policy: Policy) -> Mission:
-    try:
-        return Mission.model_validate(mission.model_copy(update={"policy": policy}).model_dump())
-    except ValidationError as error:
-        raise InputError(f"The policy does not fit the mission: {error.errors()[0]['msg']}.") from error
 
 
 def _fleet(service: Service) -> FleetAutonomy:

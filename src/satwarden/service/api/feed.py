@@ -31,9 +31,9 @@ _SMALL_BYTES = 2**18  # such a body is read in memory
 _MOST_UPLOADS = 16  # of larger ones at a time
 _OPTIONS = ("zone", "epoch", "time_column", "time_format", "decimal", "encoding")
 _SUFFIXES = {"text/csv": ".csv", "text/tab-separated-values": ".tsv", "application/json": ".json"}
-_BINARY = {"schema": {"type": "string", "format": "binary"}}
+BINARY = {"schema": {"type": "string", "format": "binary"}}
 _TABLE = {
-    "requestBody": {"required": True, "content": dict.fromkeys(("text/csv", "application/octet-stream"), _BINARY)},
+    "requestBody": {"required": True, "content": dict.fromkeys(("text/csv", "application/octet-stream"), BINARY)},
     "parameters": [{"name": name, "in": "query", "schema": {"type": "string"}} for name in _OPTIONS],
 }
 

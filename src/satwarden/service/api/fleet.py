@@ -3,20 +3,22 @@
 import asyncio
 from collections.abc import AsyncIterator
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel, Field
 from pydantic_core import to_json
 
+from satwarden.errors import RunError
 from satwarden.incident import Notice, Severity
 from satwarden.service.api.guard import Anyone, TheService, Viewer
 from satwarden.service.api.refusals import without_paths
 from satwarden.service.core import Service
 from satwarden.service.events import Event
 from satwarden.service.satellite import Satellite
+from satwarden.service.watching import Watched, latest_files
 
 router = APIRouter(tags=["fleet"])
 
@@ -71,7 +73,9 @@ def overview(service: Service, satellite: Satellite) -> Overview:
 
 
 @router.get("/healthz")
-async def get_health() -> Health:
+async def get_health(service: TheService) -> Health:
+    if not service.dispatcher.is_alive:
+        raise RunError("The service takes no more input. Restart it.")
     return Health()
 
 
@@ -99,6 +103,12 @@ def list_notices(name: str, service: TheService, _: Viewer) -> list[Notice]:
 def list_failing_jobs(service: TheService, _: Viewer) -> dict[str, str]:
     """The background jobs whose last round failed, each with the reason."""
     return {name: without_paths(service, reason) for name, reason in dict(service.jobs.failures).items()}
+
+
+@router.get("/api/watched")
+def list_watched(service: TheService, _: Viewer, limit: Annotated[int, Query(ge=1, le=1000)] = 100) -> list[Watched]:
+    """The files last read from the watched folder, and why any was refused."""
+    return latest_files(service.database, limit)
 
 
 @router.get("/api/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})

@@ -21,7 +21,7 @@ from satwarden.service.throttle import Throttle
 COOKIE = "satwarden_session"
 OWN_PAGE_HEADER = "X-Satwarden"  # another site's page cannot add a header without asking, and is never allowed to
 MOST_TABLE_BYTES, MOST_OTHER_BYTES = 256 * 2**20, 2**20
-REQUESTS_PER_S = 5000
+REQUESTS_PER_S, BURST = 5000, 10_000
 _UPLOAD = re.compile(r"/api/(frames|models|satellites/[^/]+/(frames|commands))")
 _READING = ("GET", "HEAD")
 _HEADERS = [(b"x-content-type-options", b"nosniff"), (b"x-frame-options", b"DENY")]
@@ -33,7 +33,7 @@ class Guard:
     def __init__(self, app: ASGIApp, service: Service) -> None:
         self._app, self._service = app, service
         refusal = f"A credential may make {REQUESTS_PER_S:,} requests a second. Batch them, or slow down."
-        self._throttle = Throttle(REQUESTS_PER_S, 2 * REQUESTS_PER_S, refusal)
+        self._throttle = Throttle(REQUESTS_PER_S, BURST, refusal)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":

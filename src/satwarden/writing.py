@@ -5,11 +5,14 @@ from pathlib import Path
 
 from satwarden.errors import ModelError
 
+_REPLACE = "Choose another name, or give --replace to write over a model."
 
-def require_room(out: Path, replace: bool) -> None:
+
+def require_room(out: Path, replace: bool = False, remedy: str = _REPLACE) -> None:
+    """`remedy` is for a file that is in the way."""
     try:
         if out.exists() and not (replace and out.is_file()):
-            raise ModelError(f"{out}: exists already. Choose another name, or give --replace to write over a model.")
+            raise ModelError(f"{out}: exists already. {remedy}")
         nearest = next(folder for folder in out.absolute().parents if folder.exists())
     except OSError as error:
         raise ModelError(f"{out}: {error.strerror}. Choose another place.") from error

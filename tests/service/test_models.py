@@ -1,0 +1,112 @@
+import io
+import queue
+import zipfile
+from datetime import timedelta
+
+import pytest
+
+import satwarden
+from satwarden import audit, runs
+from satwarden.errors import ModelError
+from satwarden.service.checking import verify_state
+
+
+@pytest.fixture(scope="module")
+def successor(bench):
+    return satwarden.fit(bench.frames(3000, seed=2), commands=bench.commands())
+
+
+def standings(served):
+    return {version["id"]: version["standing"] for version in served.get("/api/models")}
+
+
+def judged_by(served):
+    served.service.satellite("sat").seal()
+    return served.get("/api/satellites/sat")["model"]
+
+
+def test_a_candidate_is_shadowed_promoted_and_rolled_back_and_all_of_it_replays(serving, bench, successor, tmp_path):
+    frames = bench.frames(3000, [("a", 500, 600), ("d", 1100, 1600), ("a", 2200, 2300)])
+    old, new = bench.model.id, successor.id
+    with serving(bench.model) as served:
+        served.post("sat", frames[:900])
+        served.admin.post("/api/models", content=successor.to_bytes()).raise_for_status()
+        served.act(f"/api/models/{new}/reject")
+        assert "not in shadow" in served.act(f"/api/models/{new}/promote", 422)["detail"]
+        served.act(f"/api/models/{new}/shadow")
+        assert "needs 256" in served.act(f"/api/models/{new}/promote", 422)["detail"]
+        served.post("sat", frames[900:1300])
+        (compared,) = served.act("/api/models/compare")
+        assert compared == {"satellite": "sat", "frames": 400, "both": ["sat-0002"], "missed": [], "extra": []}
+        assert judged_by(served) == old
+        served.act(f"/api/models/{new}/promote", 403, served.client("otto"))
+        served.act(f"/api/models/{new}/promote", reason="It agrees")
+        assert judged_by(served) == new
+        assert [view["cleared"] is None for view in served.incidents()] == [False, True]  # the open one keeps its id
+        served.act("/api/incidents/sat-0001/confirm")
+        served.act("/api/incidents/sat-0001/normal", 422)
+        served.act("/api/incidents/sat-0002/confirm")
+        served.post("sat", frames[1400:1500])
+    with serving(bench.model) as served:  # the same command line undoes no promotion
+        assert standings(served) == {old: "earlier", new: "active"}
+        assert served.post("sat", frames[1300:1400])["intake"]["late_frames"] == 100
+        served.post("sat", frames[1500:2000])
+        served.act(f"/api/models/{new}/roll_back", client=served.client("otto"))
+        served.act(f"/api/models/{old}/roll_back", 422)
+        assert (standings(served), judged_by(served)) == ({old: "active", new: "rolled_back"}, old)
+        served.post("sat", frames[2000:])
+        assert [(view["id"], view["channels"][0], bool(view["cleared"])) for view in served.incidents()] == [
+            ("sat-0001", "a", True),
+            ("sat-0002", "d", True),
+            ("sat-0003", "a", True),
+        ]
+        assert served.admin.get("/api/satellites/sat/report").status_code == 200
+        for name in ("sat-0001", "sat-0002", "sat-0003"):
+            zipfile.ZipFile(io.BytesIO(served.admin.post(f"/api/incidents/{name}/packet").content)).extractall(tmp_path)
+            assert runs.replay(tmp_path / name).identical
+    run = served.service.folder.satellites / "sat"
+    verify_state(served.service.folder)
+    assert runs.replay(run).identical
+    models = [runs.full_record(run, bench.time(frame))["versions"].model for frame in (1299, 1300, 1999, 2000)]
+    assert models == [old, new, new, old]
+
+
+def test_a_rollback_ends_the_incidents_that_only_the_bad_model_had(serving, bench):
+    frames = bench.frames(1500)
+    askew = satwarden.fit(bench.frames(3000, [("a", 0, 3000)], seed=2), commands=bench.commands())
+    with serving(bench.model) as served:
+        served.post("sat", frames[:500])
+    with serving(askew) as served:
+        served.post("sat", frames[500:600])
+        assert [view["cleared"] for view in served.incidents()] == [None]
+        served.act(f"/api/models/{askew.id}/roll_back")
+        judged_by(served)
+        served.post("sat", frames[600:])
+        assert [view["cleared"] for view in served.incidents()] == [f"{bench.time(599):%Y-%m-%dT%H:%M:%SZ}"]
+        served.act("/api/incidents/sat-0001/overturn", unknown=True)
+        assert served.admin.post("/api/incidents/sat-0001/packet").status_code == 200
+    assert runs.replay(served.service.folder.satellites / "sat").identical
+
+
+def test_a_model_of_other_channels_is_refused(serving, bench, model):
+    with serving(bench.model) as served:
+        assert "cannot take over" in served.admin.post("/api/models", content=model.to_bytes()).text
+        assert served.admin.post("/api/models", content=b"no model").status_code == 422
+    with pytest.raises(ModelError), serving(model):
+        pass
+    with audit.read_store(served.service.folder.log) as store:
+        assert len(store.manifest.hashes) == 1
+
+
+def test_scheduled_retraining_leaves_out_incidents_and_puts_its_candidate_in_shadow(served, bench):
+    events = queue.Queue()
+    served.service.events.subscribe(events.put)
+    served.post("sat", bench.commands(), "commands")
+    served.post("sat", bench.frames(4500, [("a", 1000, 1300)], seed=3))
+    served.service.retraining.repeat(timedelta(seconds=0.1))
+    ending = next(event for event in iter(lambda: events.get(timeout=900), None) if "andidate" in event.text)
+    assert "runs in shadow" in ending.text
+    candidate = served.get("/api/models")[0]
+    assert (candidate["standing"], candidate["by"]) == ("shadow", "the schedule")
+    assert all(check["passed"] for check in candidate["checks"])
+    assert served.service.models.load(candidate["id"]).high[0] < 0.3  # the fault read 0.5
