@@ -57,8 +57,9 @@ def connect(url, token):
 
 
 @pytest.fixture
-def serving(tmp_path):
+def serving(tmp_path, monkeypatch):
     """`with serving(model) as served:` serves tmp_path/state. A second block is a restart. Options go to `Service`."""
+    monkeypatch.setattr("satwarden.service.secrecy.COST", 2)  # passwords are slow on purpose
 
     @contextmanager
     def start(model, state=tmp_path / "state", **options):

@@ -107,7 +107,6 @@ def test_the_last_administrator_stays_and_a_removed_user_is_a_stranger(served):
 def test_guessing_and_flooding_are_slowed(serving, bench, monkeypatch):
     monkeypatch.setattr(guard, "REQUESTS_PER_S", 0.001)
     monkeypatch.setattr(guard, "BURST", 3)
-    monkeypatch.setattr("satwarden.service.secrecy.is_password", lambda *_: False)  # the real one is slow on purpose
     with serving(bench.model) as served, httpx.Client(base_url=served.url, headers=OWN_PAGE, trust_env=False) as client:
         assert [served.admin.get("/api/me").status_code for _ in range(4)] == [200, 200, 200, 429]
         guesses = [client.post("/session", json={"name": "admin", "password": "x"}).status_code for _ in range(11)]

@@ -154,6 +154,11 @@ class Service:
             self.attend_to_all()
         self.events.publish("model", text=f"{move.by}: {move.act} {move.model[:12]}")
 
+    def due(self) -> list[Satellite]:
+        """Those whose run should be opened now, the longest waiting first."""
+        now = time.monotonic()
+        return sorted((each for each in list(self._satellites.values()) if each.due <= now), key=lambda each: each.due)
+
     def attend_to_all(self) -> None:
         """Has every run opened soon, to take what was decided for the whole fleet."""
         for satellite in self.satellites:
@@ -200,8 +205,7 @@ class Service:
             )
 
     def _seal_what_is_due(self) -> None:
-        now = time.monotonic()
-        for satellite in sorted((each for each in self.satellites if each.due <= now), key=lambda each: each.due):
+        for satellite in self.due():
             if self.jobs.stopping.is_set():
                 return
             self._seal(satellite)

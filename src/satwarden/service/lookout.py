@@ -8,7 +8,7 @@ from copy import copy
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from satwarden import engine
+from satwarden import engine, packing
 from satwarden.detection.blocks import SIZES
 from satwarden.incident import Incident, Notice
 from satwarden.model import Model
@@ -20,6 +20,7 @@ from satwarden.service.rows import Layout, Rows
 from satwarden.telemetry import Commands
 
 _NOTICES_KEPT = 50
+_FEW_FRAMES = 64
 
 
 @dataclass
@@ -44,7 +45,9 @@ class Lookout:
         ledger = Ledger(old.satellite, old.issued, dict(old.ids), dict(old.latest), list(old.withdrawn))
         notices = [notice for _, notice in old.notices[-_NOTICES_KEPT:]]
         known = commands if knows_commands else None
-        return Lookout(timeline.model, timeline.state, ledger, known, timeline.clock_us, timeline.frames, notices)
+        return Lookout(
+            timeline.model, _compact(timeline.state), ledger, known, timeline.clock_us, timeline.frames, notices
+        )
 
     def news_in(self, offered: Commands) -> Commands | None:
         """The commands that it lacks, or None if they would change how frames were judged."""
@@ -59,7 +62,8 @@ class Lookout:
 
     def advance(self, rows: Rows, state: engine.State, output: engine.Output) -> tuple[list[Incident], list[Notice]]:
         """Takes what `judge` made of these rows, and returns what there is to tell, under lasting ids."""
-        self.state, self.clock_us, self.frames = state, rows.rows[-1][0], self.frames + len(rows.rows)
+        self.state = _compact(state) if len(rows.rows) > _FEW_FRAMES else state
+        self.clock_us, self.frames = rows.rows[-1][0], self.frames + len(rows.rows)
         if not (output.changes or output.notices):
             return [], []
         views = [self.ledger.enter(self.clock_us, view) for view in output.changes]
@@ -89,6 +93,11 @@ def warm_up(model: Model) -> None:
     for count in SIZES:
         rows = Rows(layout, [[(present.frames + 1 + row) * max(cadence_us, 1), *wild] for row in range(count)])
         present.advance(rows, *judge([(present, rows)])[0])
+
+
+def _compact(state: engine.State) -> engine.State:
+    """A state holds views of its last step's arrays, which after a long step are many times its own size."""
+    return packing.unpack(packing.pack(state), engine.State)
 
 
 def _judge_alike(

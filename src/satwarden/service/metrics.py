@@ -41,6 +41,7 @@ class Metrics:
             ("open_incidents", "Incidents that have not cleared."): lambda: sum(
                 not view.cleared for _, view in service.incidents()
             ),
+            ("runs_due", "Runs that wait to be brought up to date."): lambda: len(service.due()),
             ("waiting_frames", "Frames received and not yet answered."): lambda: service.dispatcher.waiting_frames,
             ("failing_jobs", "Background jobs whose last round failed."): lambda: len(service.jobs.failures),
         }

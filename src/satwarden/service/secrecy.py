@@ -11,6 +11,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from satwarden.errors import AccessError
 
+COST = 2**15  # of scrypt
 _SALT_BYTES = 16
 _NONCE = bytes(12)  # each salt, and so each key, is used once
 _one_at_a_time = threading.Lock()  # scrypt takes 32 MB
@@ -51,4 +52,4 @@ def unlock_key(locked: bytes, passphrase: str) -> Ed25519PrivateKey:
 
 def _stretch(secret: str, salt: bytes) -> bytes:
     with _one_at_a_time:
-        return hashlib.scrypt(secret.encode(), salt=salt, n=2**15, r=8, p=3, maxmem=2**26, dklen=32)
+        return hashlib.scrypt(secret.encode(), salt=salt, n=COST, r=8, p=3, maxmem=2**26, dklen=32)
