@@ -74,9 +74,7 @@ def replay(
                 if isinstance(result, Exception):
                     raise result
                 own, satellite = result
-                total.frames, total.decisions = total.frames + own.frames, total.decisions + own.decisions
-                total.identical &= own.identical
-                total.probability_gap = max(total.probability_gap, own.probability_gap)
+                total += own
                 watched.append(satellite)
                 if progress:
                     progress("Replaying satellites", len(watched), len(tasks))
