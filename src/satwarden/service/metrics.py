@@ -11,6 +11,7 @@ from satwarden.monitor import Intake
 
 if TYPE_CHECKING:
     from satwarden.service.core import Service
+    from satwarden.service.satellite import Satellite
 
 _SECONDS = (0.005, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 
@@ -29,24 +30,20 @@ class Metrics:
         self.seal_s = Histogram("seal_seconds", "Bringing a run up to date.", buckets=_SECONDS, **own)
         self._input = Counter("input", "Frames, values and commands, by what became of them.", ["fate"], **own)
 
+    def gauge(self, name: str, meaning: str, read: Callable[[], float]) -> None:
+        Gauge(name, meaning, namespace="satwarden", registry=self.registry).set_function(read)
+
     def watch(self, service: Service) -> None:
-        readings: dict[tuple[str, str], Callable[[], float]] = {
-            ("satellites", "Satellites."): lambda: len(service.satellites),
-            ("recovering", "Satellites not yet read after a restart."): lambda: sum(
-                not each.lookout for each in service.satellites
-            ),
-            ("troubled", "Satellites whose run cannot be written."): lambda: sum(
-                bool(each.trouble) for each in service.satellites
-            ),
-            ("open_incidents", "Incidents that have not cleared."): lambda: sum(
-                not view.cleared for _, view in service.incidents()
-            ),
-            ("runs_due", "Runs that wait to be brought up to date."): lambda: len(service.due()),
-            ("waiting_frames", "Frames received and not yet answered."): lambda: service.dispatcher.waiting_frames,
-            ("failing_jobs", "Background jobs whose last round failed."): lambda: len(service.jobs.failures),
-        }
-        for (name, meaning), read in readings.items():
-            Gauge(name, meaning, namespace="satwarden", registry=self.registry).set_function(read)
+        def count(test: Callable[[Satellite], object]) -> Callable[[], int]:
+            return lambda: sum(bool(test(satellite)) for satellite in service.satellites)
+
+        self.gauge("satellites", "Satellites.", lambda: len(service.satellites))
+        self.gauge("recovering", "Satellites not yet read after a restart.", count(lambda each: not each.lookout))
+        self.gauge("troubled", "Satellites whose run cannot be written.", count(lambda each: each.trouble))
+        self.gauge("runs_due", "Runs that wait to be brought up to date.", lambda: len(service.due()))
+        self.gauge("open_incidents", "Not yet cleared.", lambda: sum(not v.cleared for _, v in service.incidents()))
+        self.gauge("waiting_frames", "Frames received and not answered.", lambda: service.dispatcher.waiting_frames)
+        self.gauge("failing_jobs", "Background jobs whose last round failed.", lambda: len(service.jobs.failures))
 
     def note_intake(self, intake: Intake) -> None:
         for fate in Intake.__slots__:
