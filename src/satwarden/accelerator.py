@@ -6,8 +6,6 @@ from satwarden.home import home
 
 
 def set_up_jax() -> None:
-    # Each result is needed at once, so handing the call to another thread only adds to the wait.
-    jax.config.update("jax_cpu_enable_async_dispatch", False)
     # Compiling takes longer than most runs, so programs are kept between processes, unless the user chose a place.
     if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(home() / "compiled"))

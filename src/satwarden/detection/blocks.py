@@ -12,6 +12,11 @@ EPOCH = 128
 SIZES = (1, 16, EPOCH)
 
 
+def fitted(frames: Frames) -> Frames:
+    """Padded to the least of the compiled sizes that holds them."""
+    return padded_to(next(size for size in SIZES if size >= len(frames.scaled)), frames)
+
+
 def padded_to(size: int, rows: Any) -> Any:
     """Rows filled up with frames in which nothing is sampled."""
 

@@ -1,4 +1,4 @@
-"""Detection as one compiled function of a block of frames."""
+"""Detection as two compiled functions of a block of frames: what the networks perceive, and how that is judged."""
 
 from __future__ import annotations
 
@@ -33,6 +33,12 @@ class Observation(NamedTuple):
     statistics: Array  # (frames, tests)
     evidence: Evidence
 
+    def fetched(self, frames: int) -> Observation:
+        """As NumPy arrays, without the padding or the signals that only the views read."""
+        spent = dict.fromkeys(("age", "move", "excess", "repeats", "distances", "settled"))
+        wanted = self._replace(signals=self.signals._replace(**spent))
+        return jax.tree.map(lambda array: np.asarray(array)[:frames], wanted)
+
 
 @dataclass(frozen=True)
 class Detector:
@@ -46,10 +52,13 @@ class Detector:
         return Memory(history, views.no_means(channels)), Baseline.start(self.thresholds)
 
     @cached_property
-    def observe(self) -> Callable[[Memory, Baseline, Frames], tuple[Memory, Observation]]:
-        # Flattened once: walking the modules at every call would cost more than a frame does.
-        leaves, structure = jax.tree.flatten(jax.device_put((self.perception, self.thresholds)))
-        return partial(_observe, structure, leaves)
+    def perceive(self) -> Callable[[History, Frames], tuple[History, Signals]]:
+        return compiled(Perception.__call__, self.perception)
+
+    @cached_property
+    def judge(self) -> Callable[[Baseline, Array, Signals], tuple[Array, Array, Evidence]]:
+        """Moves the views' averages on, and gives the tests' statistics and the evidence."""
+        return compiled(_judge, self.thresholds)
 
     def related(self, channels: np.ndarray) -> np.ndarray:
         """The channels between which and any of these a fault can spread."""
@@ -84,22 +93,22 @@ class Detector:
         )
 
 
-def judge(thresholds: Thresholds, baseline: Baseline, means: Array, signals: Signals) -> tuple[Array, Observation]:
+def _judge(thresholds: Thresholds, baseline: Baseline, means: Array, signals: Signals) -> tuple[Array, Array, Evidence]:
     recent = shapes.distance(jnp.moveaxis(signals.shapes, 0, -1), baseline.prototypes)
     # The frozen prototypes keep a say, so that the recent ones cannot walk away from them without bound.
     distances = jnp.clip(jnp.moveaxis(recent, -1, 0), signals.distances / DRIFT_BUDGET, signals.distances)
     means, each = views.track(means, signals, distances, views.by_channel(baseline.usual.width))
     statistics = views.statistics(each, signals, thresholds.usual_moves)
     ratios = jnp.minimum(baseline.usual.ratio(statistics), baseline.standing.ratio(statistics))
-    return means, Observation(signals, statistics, thresholds.evidence(ratios, each[..., -1]))
+    return means, statistics, thresholds.evidence(ratios, each[..., -1])
 
 
-@partial(jax.jit, static_argnums=0)
-def _observe(
-    structure: Any, leaves: list, memory: Memory, baseline: Baseline, frames: Frames
-) -> tuple[Memory, Observation]:
-    perception, thresholds = jax.tree.unflatten(structure, leaves)
-    history, signals = perception(memory.history, frames)
-    means, observed = judge(thresholds, baseline, memory.means, signals)
-    spent = dict.fromkeys(("age", "move", "excess", "repeats", "distances", "settled"))  # each result costs a copy
-    return Memory(history, means), observed._replace(signals=signals._replace(**spent))
+def compiled(function: Callable, module: Any) -> Callable:
+    # Flattened once: walking the module at every call would cost more than a frame does.
+    leaves, structure = jax.tree.flatten(jax.device_put(module))
+    return partial(_call, function, structure, leaves)
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _call(function: Callable, structure: Any, leaves: list, *arguments: Any) -> Any:
+    return function(jax.tree.unflatten(structure, leaves), *arguments)

@@ -87,7 +87,10 @@ def statistics(means: Array, signals: Signals, usual_moves: Array) -> Array:
 
 
 def as_tests(by_view: np.ndarray, whole: Any) -> np.ndarray:
-    return np.append(np.broadcast_to(by_view, (len(by_view), len(VIEWS))), np.broadcast_to(whole, len(WHOLE)))
+    tests = np.empty(len(by_view) * len(VIEWS) + len(WHOLE), np.result_type(by_view, np.asarray(whole)))
+    tests[: -len(WHOLE)].reshape(-1, len(VIEWS))[:] = by_view
+    tests[-len(WHOLE) :] = whole
+    return tests
 
 
 def by_channel(tests: Array) -> Array:

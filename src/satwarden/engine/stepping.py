@@ -1,12 +1,10 @@
 """The step: reads each satellite's frames, observes them a block at a time, and hands the evidence to its tracker."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 
-import jax
-import numpy as np
-
-from satwarden.detection.blocks import EPOCH, SIZES, padded_to
-from satwarden.detection.detector import Observation
+from satwarden.detection.blocks import EPOCH, fitted
+from satwarden.detection.detector import Memory, Observation
 from satwarden.detection.inputs import Cursor, Reading
 from satwarden.engine.adaptation import end_epoch
 from satwarden.engine.state import Batch, Output, State, Track
@@ -27,15 +25,19 @@ def step(model: Model, state: State, batches: Sequence[Batch]) -> tuple[State, l
 
 def _follow(model: Model, track: Track, batch: Batch) -> tuple[Track, Output]:
     cursor, reading = _read(model, track.cursor, batch)
-    tracker, memory, baseline = Tracker(model, track.watch, batch.recomputed), track.memory, track.baseline
-    for block in _blocks(reading, track.watch.frames):
-        count = len(block.time_us)
-        size = next(size for size in SIZES if size >= count)
-        memory, observed = model.detector.observe(memory, baseline, padded_to(size, block.frames))
-        tracker.follow(block, _fetched(observed, count), baseline.usual)
+    tracker, baseline, detector = Tracker(model, track.watch, batch.recomputed), track.baseline, model.detector
+    (history, means), blocks = track.memory, _blocks(reading, track.watch.frames)
+    if blocks:
+        history, signals = detector.perceive(history, fitted(blocks[0].frames))
+    for block, following in zip_longest(blocks, blocks[1:]):
+        means, statistics, evidence = detector.judge(baseline, means, signals)
+        observed = Observation(signals, statistics, evidence)
+        if following:  # perception needs no baseline, so it runs on while the tracker reads this block
+            history, signals = detector.perceive(history, fitted(following.frames))
+        tracker.follow(block, observed.fetched(len(block.time_us)), baseline.usual)
         if tracker.watch.frames % EPOCH == 0:
             baseline = end_epoch(tracker, baseline)
-    return Track(cursor, memory, baseline, tracker.watch), tracker.output()
+    return Track(cursor, Memory(history, means), baseline, tracker.watch), tracker.output()
 
 
 def _blocks(reading: Reading, frames_before: int) -> list[Reading]:
@@ -43,10 +45,6 @@ def _blocks(reading: Reading, frames_before: int) -> list[Reading]:
     if count <= room:
         return [reading] if count else []
     return [reading.rows(slice(max(end - EPOCH, 0), end)) for end in range(room, count + EPOCH, EPOCH)]
-
-
-def _fetched(observed: Observation, count: int) -> Observation:
-    return jax.tree.map(lambda array: np.asarray(array)[:count], observed)
 
 
 def _read(model: Model, cursor: Cursor, batch: Batch) -> tuple[Cursor, Reading]:

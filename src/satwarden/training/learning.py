@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from satwarden.detection import history, shapes
-from satwarden.detection.detector import Detector, Memory, Observation
+from satwarden.detection.detector import Detector, Memory, Observation, compiled
 from satwarden.detection.encoder import WINDOW
 from satwarden.detection.heads import FOLDS
 from satwarden.detection.history import Features, History, Scaling
@@ -21,8 +21,6 @@ from satwarden.trace import Trace
 from satwarden.training import clustering, contrast, regression, survey
 from satwarden.training.sweeps import joined, picked, sweep
 from satwarden.training.trunk import Trunk
-
-_perceive = jax.jit(Perception.__call__)
 
 ROUGH_SHARE = 0.25
 BLANK_SHARE = 0.1  # in every other stretch
@@ -45,7 +43,7 @@ class Learned:
         fold = folds(len(frames.scaled))
         state, parts = History.empty(frames.absent.shape[1], frames.scaled.shape[1]), []
         for number, perception in enumerate(self.without):
-            state, signals = sweep(_perceive, (perception,), state, picked(frames, fold == number))
+            state, signals = sweep(compiled(Perception.__call__, perception), (), state, picked(frames, fold == number))
             parts.append(signals)
         return joined(parts)
 
@@ -126,7 +124,9 @@ def retrace(detector: Detector, telemetry: Telemetry, commands: Commands | None)
     )
 
     def observe(memory: Memory, frames: Frames) -> tuple[Memory, Observation]:
-        return detector.observe(memory, baseline, frames)
+        history, signals = detector.perceive(memory.history, frames)
+        means, statistics, evidence = detector.judge(baseline, memory.means, signals)
+        return Memory(history, means), Observation(signals, statistics, evidence)
 
     observed = sweep(observe, (), memory, reading.frames)[1]
     return detector.trace(reading, observed.signals, observed.evidence.overall)
