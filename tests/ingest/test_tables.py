@@ -230,3 +230,8 @@ def test_a_missing_extra_names_its_install_command(read, write, monkeypatch):
     monkeypatch.setitem(sys.modules, "fastexcel", None)
     with pytest.raises(InputError, match=r"pip install 'satwarden\[excel\]'"):
         read(write(SAVED_AS["workbook"]))
+
+
+def test_an_unclosed_quote_that_swallows_a_row_of_times_is_named(read):
+    with pytest.raises(InputError, match="quotation mark"):
+        read('"Pass 12\ntime,1,2,3,4\nvolts,7,8,7,8\n')

@@ -8,6 +8,7 @@ from statistics import median
 
 import polars as pl
 
+from satwarden.errors import InputError
 from satwarden.ingest.clock import unix_unit
 from satwarden.ingest.names import distinct, key, series_title, time_rank
 from satwarden.ingest.numbers import decimal_marks, quantity
@@ -159,7 +160,9 @@ def _is_time_row(row: Row) -> bool:
 def transposed_tables(rows: Sequence[Row], name: str, title: str, separator: str = "") -> Iterator[Table]:
     """A row for each channel. Where the row of times comes again, a new block starts, with times of its own."""
     rows = [row for row in rows if len(row) > 1 and filled(row)]
-    first = next(at for at, row in enumerate(rows) if _is_time_row(row))
+    first = next((at for at, row in enumerate(rows) if _is_time_row(row)), None)
+    if first is None:  # it was there when the lines were read one by one
+        raise InputError(f"{name}: a quotation mark at or above the row of times is never closed. Remove it.")
     starts = [at for at in range(first, len(rows)) if rows[at][0] == rows[first][0]]
     for start, end in pairwise([*starts, len(rows)]):
         CHANNELS.check(end - start, name)
