@@ -34,7 +34,11 @@ def verify(
         Path | None, typer.Option(metavar="CHECKPOINT", help="An earlier checkpoint, which the log must extend.")
     ] = None,
 ) -> None:
-    """Check that every record and file is as a trusted key signed it."""
+    """Check that every record and file is as a trusted key signed it.
+
+    \b
+    Example: satwarden audit verify run
+    """
     from satwarden import audit, autonomy
     from satwarden.fleet.records import is_fleet
 
@@ -68,6 +72,9 @@ def replay(run: RunOrPacket, workers: fleet.Workers = None, scheduler: fleet.Sch
     """Compute every decision again from the stored input, and compare it with the log.
 
     A fleet's satellites can be spread over workers.
+
+    \b
+    Example: satwarden audit replay run
     """
     with terminal.progress() as progress:
         from satwarden import audit, autonomy, runs
@@ -91,7 +98,11 @@ def replay(run: RunOrPacket, workers: fleet.Workers = None, scheduler: fleet.Sch
 
 @app.command()
 def checkpoint(run: RunOrPacket) -> None:
-    """Print the latest signed checkpoint. Keep it elsewhere, for `verify --since`."""
+    """Print the latest signed checkpoint. Keep it elsewhere, for `verify --since`.
+
+    \b
+    Example: satwarden audit checkpoint run
+    """
     from satwarden import audit
 
     with audit.read_signed(StateFolder(run).log if StateFolder(run).exists() else run) as signed:
@@ -104,7 +115,11 @@ def moment(
     time: Annotated[str, typer.Argument(help="On the telemetry's clock, in ISO 8601. Default zone: UTC.")],
     before_record: Annotated[int | None, typer.Option(help="Use only what was logged before this record.")] = None,
 ) -> None:
-    """Print the full record of one frame as JSON, made again from the stored input."""
+    """Print the full record of one frame as JSON, made again from the stored input.
+
+    \b
+    Example: satwarden audit moment run 2030-01-02T03:00:00Z
+    """
     when = _parse_time(time)
     from pydantic_core import to_json
 
@@ -119,7 +134,11 @@ def packet(
     incident: Annotated[str, typer.Argument(help="The incident's id.")],
     out: Annotated[Path, typer.Option(help="The folder to write.")],
 ) -> None:
-    """Write one incident's review packet, which verifies and replays without the run."""
+    """Write one incident's review packet, which verifies and replays without the run.
+
+    \b
+    Example: satwarden audit packet run sat-0001 --out review
+    """
     from satwarden import runs
 
     runs.write_packet(run, incident, out)
@@ -133,7 +152,11 @@ def archive(
     to: Annotated[Path, typer.Option(metavar="FOLDER", help="The archive. Several runs may share one.")],
     by: Person = None,
 ) -> None:
-    """Move old input to an archive, and sign the move."""
+    """Move old input to an archive, and sign the move.
+
+    \b
+    Example: satwarden audit archive run --before 2030-01-01 --to shelf
+    """
     from satwarden import runs
 
     moved = runs.archive_input(run, to, _parse_time(before), person(by))
@@ -142,7 +165,11 @@ def archive(
 
 @app.command()
 def restore(run: RunFolder, archive: Annotated[Path, typer.Argument(help="The archive folder.")]) -> None:
-    """Bring archived input back, checking each file against its signed hash."""
+    """Bring archived input back, checking each file against its signed hash.
+
+    \b
+    Example: satwarden audit restore run shelf
+    """
     from satwarden import runs
 
     terminal.say(f"Input files restored: {len(runs.restore_input(run, archive)):,}.")
@@ -150,7 +177,11 @@ def restore(run: RunFolder, archive: Annotated[Path, typer.Argument(help="The ar
 
 @app.command()
 def key() -> None:
-    """Print your public key, which others give to `verify --key`."""
+    """Print your public key, which others give to `verify --key`.
+
+    \b
+    Example: satwarden audit key
+    """
     from satwarden.audit import keys
 
     typer.echo(keys.public_pem(keys.own_key()), nl=False)
@@ -162,7 +193,11 @@ def rotate_key(
         list[Path] | None, typer.Argument(metavar="[RUN]...", help="Runs to sign with the new key.")
     ] = None,
 ) -> None:
-    """Replace your signing key. The old key vouches for the new one, and is then deleted."""
+    """Replace your signing key. The old key vouches for the new one, and is then deleted.
+
+    \b
+    Example: satwarden audit rotate-key
+    """
     from satwarden import audit
     from satwarden.audit import keys
 

@@ -26,7 +26,11 @@ def evaluate(
         Path | None, typer.Option(help="Also write a page, with each event and a reliability plot.")
     ] = None,
 ) -> None:
-    """Score a model against labelled faults, beside plain limit checks."""
+    """Score a model against labelled faults, beside plain limit checks.
+
+    \b
+    Example: satwarden evaluate february/ --model sat.model --labels faults.csv
+    """
     from satwarden.report.document import require_unused
 
     if html:

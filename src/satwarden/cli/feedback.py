@@ -26,7 +26,11 @@ Note = Annotated[str, typer.Option("--note", help="Your reason, for the record."
 
 @app.command()
 def normal(run: RunFolder, incident: IncidentId, by: Person = None, note: Note = "") -> None:
-    """Mark an incident as a rare but normal event, so that its like does not alarm again."""
+    """Mark an incident as a rare but normal event, so that its like does not alarm again.
+
+    \b
+    Example: satwarden feedback normal run sat-0001
+    """
     from satwarden.feedback import MarkNormal
 
     _tell(run, lambda _: MarkNormal(incident=incident), by, note)
@@ -36,7 +40,11 @@ def normal(run: RunFolder, incident: IncidentId, by: Person = None, note: Note =
 def accept(
     run: RunFolder, channel: Annotated[str, typer.Argument(help="Its name.")], by: Person = None, note: Note = ""
 ) -> None:
-    """Accept a channel's standing change or trend as its new reference."""
+    """Accept a channel's standing change or trend as its new reference.
+
+    \b
+    Example: satwarden feedback accept run battery_temp
+    """
     from satwarden.feedback import AcceptChange
 
     _tell(run, lambda _: AcceptChange(channel=channel), by, note)
@@ -44,7 +52,11 @@ def accept(
 
 @app.command()
 def confirm(run: RunFolder, incident: IncidentId, by: Person = None, note: Note = "") -> None:
-    """Confirm an incident's likeliest cause."""
+    """Confirm an incident's likeliest cause.
+
+    \b
+    Example: satwarden feedback confirm run sat-0001
+    """
     from satwarden.feedback import Verdict
 
     _tell(run, lambda opened: Verdict.confirming(opened.timeline.ledger.find(incident)), by, note)
@@ -60,7 +72,11 @@ def overturn(
     by: Person = None,
     note: Note = "",
 ) -> None:
-    """Give an incident's true cause, in place of the one that was named."""
+    """Give an incident's true cause, in place of the one that was named.
+
+    \b
+    Example: satwarden feedback overturn run sat-0001 --sensor battery_temp
+    """
     if (component is not None) + (sensor is not None) + unknown != 1:
         raise InputError("Give the true cause with exactly one of --component, --sensor and --unknown.")
     from satwarden.feedback import Verdict

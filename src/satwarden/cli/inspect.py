@@ -20,7 +20,11 @@ def inspect(
     options: reading.Options,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
 ) -> None:
-    """Show the channels in telemetry, and whatever reading it assumed or left out."""
+    """Show the channels in telemetry, and whatever reading it assumed or left out.
+
+    \b
+    Example: satwarden inspect exports/ --zone Europe/Paris
+    """
     from satwarden.ingest import open_telemetry
     from satwarden.ingest.summary import summarise
 

@@ -27,7 +27,11 @@ def draft(
     out: Annotated[Path, typer.Option(metavar="FILE", help="The mission file to write. It must not exist.")],
     name: Annotated[str, typer.Option(help="The satellite's name.")] = "satellite",
 ) -> None:
-    """Guess components from channel names, and dependencies from couplings in healthy telemetry."""
+    """Guess components from channel names, and dependencies from couplings in healthy telemetry.
+
+    \b
+    Example: satwarden mission draft january/ --out mission.yaml
+    """
     from satwarden.diagnosis import drafting
 
     mission = drafting.draft(_beginning(telemetry, options), name)
@@ -50,7 +54,11 @@ def check(
         list[Path] | None, typer.Argument(metavar="[TELEMETRY...]", help="Healthy telemetry to compare it with.")
     ] = None,
 ) -> None:
-    """Find mistakes in a mission file, and couplings in the telemetry that it lacks."""
+    """Find mistakes in a mission file, and couplings in the telemetry that it lacks.
+
+    \b
+    Example: satwarden mission check mission.yaml january/
+    """
     from satwarden.diagnosis import drafting
     from satwarden.mission import read_mission
 

@@ -29,7 +29,11 @@ def refit(
     seed: Annotated[int, typer.Option(min=0, help="Of the fit and of the seeded faults.")] = 0,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of the table.")] = False,
 ) -> None:
-    """Learn again, and keep the result only if it passes a backtest against the old model (else exit 1)."""
+    """Learn again, and keep the result only if it passes a backtest against the old model (else exit 1).
+
+    \b
+    Example: satwarden refit spring/ --model sat.model --out spring.model
+    """
     with terminal.progress() as progress:
         from satwarden import refitting
 

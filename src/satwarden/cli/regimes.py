@@ -25,7 +25,11 @@ def regimes(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with every spell.")] = False,
     out: Annotated[Path | None, typer.Option(metavar="PAGE.html", help="Also plot them on a new page.")] = None,
 ) -> None:
-    """List and plot a model's operating regimes, with when each occurs."""
+    """List and plot a model's operating regimes, with when each occurs.
+
+    \b
+    Example: satwarden regimes february/ --model sat.model
+    """
     with terminal.progress() as progress:
         from satwarden import census
 

@@ -30,7 +30,11 @@ _MAX_STATEMENT_BYTES = 8_000_000
 
 @app.command()
 def status(run: RunFolder) -> None:
-    """Show what waits for approval or review, and what came of each order."""
+    """Show what waits for approval or review, and what came of each order.
+
+    \b
+    Example: satwarden respond status run
+    """
     from satwarden import audit, autonomy
 
     with audit.read_store(run) as store:
@@ -42,7 +46,11 @@ def send(
     run: RunFolder,
     outbox: Annotated[Path, typer.Option(metavar="FOLDER", help="Each order is left here as a JSON file.")],
 ) -> None:
-    """Follow up earlier orders, then send what is approved or may run unattended. Run it after each pass."""
+    """Follow up earlier orders, then send what is approved or may run unattended. Run it after each pass.
+
+    \b
+    Example: satwarden respond send run --outbox uplink
+    """
     from satwarden import autonomy, runs
     from satwarden.autonomy.acting import respond
     from satwarden.autonomy.status import describe
@@ -63,7 +71,11 @@ def approve(
     reason: Reason = "",
     out: Out = None,
 ) -> None:
-    """Approve a recommended procedure, with your own key."""
+    """Approve a recommended procedure, with your own key.
+
+    \b
+    Example: satwarden respond approve run sat-0001
+    """
     _state(run, lambda desk: desk.vote("approve", incident, action, target, reason), out)
 
 
@@ -76,7 +88,11 @@ def reject(
     reason: Reason = "",
     out: Out = None,
 ) -> None:
-    """Veto a procedure for this incident, until you approve it yourself."""
+    """Veto a procedure for this incident, until you approve it yourself.
+
+    \b
+    Example: satwarden respond reject run sat-0001 --reason "imaging until noon"
+    """
     _state(run, lambda desk: desk.vote("reject", incident, action, target, reason), out)
 
 
@@ -89,25 +105,41 @@ def override(
     target: Target = None,
     out: Out = None,
 ) -> None:
-    """Put forward and approve a procedure that the planner does not recommend."""
+    """Put forward and approve a procedure that the planner does not recommend.
+
+    \b
+    Example: satwarden respond override run sat-0001 --action safe_mode --reason "battery falling"
+    """
     _state(run, lambda desk: desk.vote("override", incident, action, target, reason), out)
 
 
 @app.command()
 def stop(run: RunFolder, reason: Reason = "", out: Out = None) -> None:
-    """Stop everything that would run unattended, and void the approvals given so far."""
+    """Stop everything that would run unattended, and void the approvals given so far.
+
+    \b
+    Example: satwarden respond stop run --reason "software upload"
+    """
     _state(run, lambda desk: desk.switch("stop", reason), out)
 
 
 @app.command()
 def resume(run: RunFolder, reason: Reason = "", out: Out = None) -> None:
-    """Undo a stop. It needs an approver's key."""
+    """Undo a stop. It needs an approver's key.
+
+    \b
+    Example: satwarden respond resume run
+    """
     _state(run, lambda desk: desk.switch("resume", reason), out)
 
 
 @app.command()
 def rearm(run: RunFolder, reason: Reason = "", out: Out = None) -> None:
-    """State that the spacecraft is back in its usual configuration, so that used procedures may run again."""
+    """State that the spacecraft is back in its usual configuration, so that used procedures may run again.
+
+    \b
+    Example: satwarden respond rearm run
+    """
     _state(run, lambda desk: desk.switch("rearm", reason), out)
 
 
@@ -116,7 +148,11 @@ def propose(
     run: RunFolder,
     mission: Annotated[Path | None, typer.Option(help="Propose this file's policy. Default: learn one.")] = None,
 ) -> None:
-    """Propose a change of policy from verdicts and outcomes, with a backtest. Two endorsements enact it."""
+    """Propose a change of policy from verdicts and outcomes, with a backtest. Two endorsements enact it.
+
+    \b
+    Example: satwarden respond propose run --mission mission.yaml
+    """
     from satwarden import autonomy, runs
     from satwarden.autonomy import proposing
 
@@ -135,13 +171,21 @@ def endorse(
     reason: Reason = "",
     out: Out = None,
 ) -> None:
-    """Endorse a proposed policy, with your own key."""
+    """Endorse a proposed policy, with your own key.
+
+    \b
+    Example: satwarden respond endorse run 1
+    """
     _state(run, lambda desk: desk.endorse(proposal, reason), out)
 
 
 @app.command()
 def submit(run: RunFolder, file: Annotated[Path, typer.Argument(help="A statement that --out wrote.")]) -> None:
-    """Enter a statement that someone signed elsewhere."""
+    """Enter a statement that someone signed elsewhere.
+
+    \b
+    Example: satwarden respond submit run approval.json
+    """
     from pydantic import ValidationError
 
     from satwarden.autonomy.records import statements
@@ -164,7 +208,11 @@ def rehearse(
     size: Annotated[float, typer.Option(min=0, max=1, help="0.1 is subtle and 1 is severe.")] = 0.8,
     seed: Annotated[int, typer.Option(min=0)] = 0,
 ) -> None:
-    """Fly the simulator in closed loop with autonomy on, and inject a fault after two hours."""
+    """Fly the simulator in closed loop with autonomy on, and inject a fault after two hours.
+
+    \b
+    Example: satwarden respond rehearse --out rehearsal
+    """
     from satwarden import audit, simulator
     from satwarden.autonomy import rehearsal
     from satwarden.autonomy.status import describe
@@ -184,7 +232,11 @@ def rehearse(
 
 @app.command()
 def key() -> None:
-    """Print your public key, as it is written under policy.approvers."""
+    """Print your public key, as it is written under policy.approvers.
+
+    \b
+    Example: satwarden respond key
+    """
     from satwarden.audit import keys
 
     typer.echo(keys.public_hex(keys.own_key()))

@@ -33,7 +33,11 @@ def triage(
         float | None, typer.Option(help="How late a dump may come to a new run. Default: 7.")
     ] = None,
 ) -> None:
-    """Find incidents and their causes, and write a report and a signed record."""
+    """Find incidents and their causes, and write a report and a signed record.
+
+    \b
+    Example: satwarden triage february/ --model sat.model --commands commands.csv --out run
+    """
     horizon = None if horizon_days is None else reading.days("--horizon-days", horizon_days)
     with terminal.progress() as progress:
         from satwarden import runs
