@@ -14,7 +14,7 @@ from pydantic import ConfigDict, Field, PositiveFloat, ValidationError, model_va
 
 from satwarden.errors import MissionError
 from satwarden.incident import Value
-from satwarden.policy import Policy
+from satwarden.policy import Policy, spelled
 
 MAX_FILE_BYTES = 8_000_000
 
@@ -118,6 +118,17 @@ class Mission(Value):
         """The component of each channel that has one."""
         return {channel: name for name, part in self.components.items() for channel in part.channels}
 
+    def check_modes(self, states: Mapping[str, Sequence[str]]) -> None:
+        """Refuses a forbidden mode that could never match. `states` holds those of each channel; none for a number."""
+        for procedure in self.policy.procedures:
+            for channel in procedure.forbidden.keys() & states.keys():
+                listed, known = ({*map(spelled, modes)} for modes in (procedure.forbidden[channel], states[channel]))
+                for mode in sorted(listed - known):
+                    if problem := hint(mode, known - listed) if known else _unless_a_number(mode):
+                        raise MissionError(
+                            f"policy: {procedure} forbids {mode!r}, which {channel} never reads{problem}"
+                        )
+
     def with_limits(self, limits: Mapping[str, Limits]) -> Mission:
         """These limits apply where the mission states none."""
         channels = dict(self.channels)
@@ -137,6 +148,14 @@ class Mission(Value):
 
 
 MissionInput = Mission | str | PathLike[str] | None
+
+
+def _unless_a_number(mode: str) -> str:
+    try:
+        float(mode)
+    except ValueError:
+        return ". That channel holds numbers, so give the mode's number."
+    return ""
 
 
 def hint(name: str, known: Iterable[str]) -> str:

@@ -68,7 +68,7 @@ class Model:
     @property
     def states(self) -> dict[str, tuple[str, ...]]:
         """Each text channel's states, in the order of their codes."""
-        return {source.name: source.states for source in self.detector.schema.sources if source.states}
+        return {name: states for name, states in self.detector.schema.states.items() if states}
 
     @property
     def counters(self) -> tuple[str, ...]:
@@ -109,6 +109,7 @@ class Model:
             raise ModelError(
                 f"The model has no channel {strange[0]!r}{hint(strange[0], known) or '.'} Correct the mission."
             )
+        mission.check_modes(self.detector.schema.states)
         mission = mission.with_limits(self.packet_limits)
         return replace(self, mission=mission, diagnoser=self.diagnoser.with_failure_modes(mission))
 

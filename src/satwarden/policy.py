@@ -54,13 +54,13 @@ class Procedure(Value):
     def is_forbidden(self, context: Mapping[str, float | str]) -> bool:
         """A mode that is not known might be a forbidden one, so it forbids too."""
         for channel, modes in self.forbidden.items():
-            now = _mode(context.get(channel, "nan"))
-            if now == "nan" or now in map(_mode, modes):
+            now = spelled(context.get(channel, "nan"))
+            if now == "nan" or now in map(spelled, modes):
                 return True
         return False
 
 
-def _mode(value: float | str) -> str:
+def spelled(value: float | str) -> str:
     """One spelling for 1, 1.0 and "1", and for SLEW and slew."""
     try:
         return repr(float(value) + 0.0)

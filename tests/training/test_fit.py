@@ -10,6 +10,7 @@ import satwarden
 from satwarden.errors import InputError, MissionError, ModelError
 from satwarden.mission import Detection, Mission
 from satwarden.model import Model
+from satwarden.policy import Policy
 
 ROW = pl.int_range(pl.len())
 START = datetime(2030, 1, 1, tzinfo=UTC)
@@ -170,3 +171,12 @@ def test_a_mistake_in_the_mission_file_is_named(tmp_path, text, cause):
     with pytest.raises(MissionError, match=cause) as refusal:
         satwarden.fit(rig(0), mission=tmp_path / "mission.yaml")
     assert "mission.yaml" in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("forbidden", "cause"), [({"mode": ["SLEWW"]}, "did you mean"), ({"sunlit": ["eclipse"]}, "mode's number")]
+)
+def test_a_forbidden_mode_that_could_never_match_is_refused(model, forbidden, cause):
+    policy = Policy(procedures=[{"action": "safe_mode", "forbidden": forbidden}])
+    with pytest.raises(MissionError, match=cause):
+        model.with_mission(model.mission.model_copy(update={"policy": policy}))

@@ -75,6 +75,11 @@ class Schema:
     def names(self) -> list[str]:
         return [source.name for source in self.sources]
 
+    @property
+    def states(self) -> dict[str, tuple[str, ...]]:
+        """Each source's text states; none for a number."""
+        return {source.name: source.states for source in self.sources}
+
     def start(self, trims: Trims | None = None) -> Cursor:
         never = np.full(len(self.sources), NEVER)
         unsent = np.full(len(self.commands) + 1, NEVER)
@@ -167,7 +172,7 @@ class Schema:
 
     @cached_property
     def _texts(self) -> tuple[tuple[str, bool], ...]:
-        return tuple((source.name, bool(source.states)) for source in self.sources)
+        return tuple((name, bool(states)) for name, states in self.states.items())
 
     @cached_property
     def _kinds(self) -> dict[str, int]:

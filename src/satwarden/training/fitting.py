@@ -103,6 +103,7 @@ def _learn(
     trunk: Trunk | None,
 ) -> _Lesson:
     schema = survey.survey(sample, mission, log, name)
+    mission.check_modes(schema.states)
     reading = schema.read(schema.start(), sample, log)[1]
     learned = learning.learn(reading.frames, schema.cadence_s, mission.detection.feature_map, rng, say, trunk)
     return _Lesson(sample, schema, reading, learned.perception, learned.out_of_fold(reading.frames))
