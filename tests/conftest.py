@@ -1,4 +1,5 @@
 import os
+import shutil
 import tempfile
 from datetime import UTC, datetime, timedelta
 
@@ -6,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 import satwarden
 from satwarden import simulator
@@ -39,6 +41,14 @@ def faulty():
 def model(private_home, healthy):
     """Fitted to `healthy`, with its mission and commands."""
     return satwarden.fit(healthy.telemetry, mission=simulator.mission(), commands=healthy.commands)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
 
 
 class Bench:

@@ -1,25 +1,16 @@
 """The report, as a real browser shows it."""
 
-import shutil
 from datetime import datetime, timedelta
 
 import polars as pl
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from satwarden.incident import Cause, Diagnosis, EvidencePath, Notice
 from satwarden.telemetry import Commands, Telemetry
 
 PATIENCE_MS = 120_000
 MARKUP = '</script><img src=x onerror="window.ran=1"><a href="//example.invalid">é'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 import satwarden
 from satwarden.audit import keys
-from satwarden.service import server
+from satwarden.service import console, server
 from satwarden.service.api import create_app
 from satwarden.service.core import Service
 
@@ -65,7 +65,7 @@ def serving(tmp_path, monkeypatch):
     def start(model, state=tmp_path / "state", **options):
         with ExitStack() as stack:
             service = stack.enter_context(Service(model, state, **options))
-            url = stack.enter_context(server.running(create_app(service)))
+            url = stack.enter_context(server.running(console.mount(create_app(service))))
             token = service.folder.first_token.read_text().strip()
             yield Served(service, url, stack.enter_context(connect(url, token)))
 

@@ -1,5 +1,9 @@
 """`satwarden demo`."""
 
+import sys
+import tempfile
+import webbrowser
+from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
 from typing import Annotated
@@ -7,19 +11,34 @@ from typing import Annotated
 import typer
 
 from satwarden.cli import terminal, triage
+from satwarden.errors import InputError
 
 _FOLDER = "satwarden-demo"
+_SATELLITES = 16
 
 
 def demo(
     out: Annotated[
         Path | None, typer.Option(metavar="RUN", help=f"The run folder to write. Default: {_FOLDER}.")
     ] = None,
+    live: Annotated[
+        bool, typer.Option("--live", help="Open the console on a simulated constellation. Only --out keeps its state.")
+    ] = False,
+    satellites: Annotated[int | None, typer.Option(min=1, max=1000, help="With --live. Default: 16.")] = None,
+    port: Annotated[int | None, typer.Option(min=0, max=65535, help="With --live. Default: any free one.")] = None,
 ) -> None:
     """Learn a simulated spacecraft, then find a failing wheel that its limits miss."""
-    folder = out or _unused_folder()
+    if live:
+        _serve(out, satellites or _SATELLITES, port or 0)
+    elif satellites is not None or port is not None:
+        raise InputError("--satellites and --port are for the live demo. Add --live, or leave them out.")
+    else:
+        _triage(out or _unused_folder())
+
+
+def _triage(folder: Path) -> None:
     with terminal.progress() as progress:
-        from satwarden.demo import EXAMPLE, HEALTHY_S, WATCHED_S, run
+        from satwarden.demo.bearing import EXAMPLE, HEALTHY_S, WATCHED_S, run
         from satwarden.report import words
 
         result = run(folder, progress)
@@ -31,6 +50,32 @@ def demo(
     triage.show(result.outcome, folder)
     terminal.say(f"Inputs to copy: {folder / EXAMPLE}")
     terminal.say(f"Check the record: satwarden audit verify {folder}")
+
+
+def _serve(out: Path | None, satellites: int, port: int) -> None:
+    from satwarden import audit
+    from satwarden.demo import live
+    from satwarden.service import console, server
+    from satwarden.service.api import create_app
+
+    if out:
+        audit.require_vacant(out)
+    with ExitStack() as stack:
+        listener = stack.enter_context(server.listen(port))
+        state = out or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="satwarden-demo-")))
+        with terminal.progress() as progress:
+            show = stack.enter_context(live.launched(live.learn(progress), state, satellites, progress))
+        app, address = console.mount(create_app(show.service)), server.address(listener)
+        show.keep_flying()
+        terminal.say(
+            f"The console is at {address}. All is simulated, at {live.SPEED} times real speed. Ctrl-C ends it."
+        )
+        terminal.say(f"Sign in as {' or '.join(live.CREW)}. The password, which also signs approvals: {show.password}")
+        terminal.say(f"A wheel of {show.constellation.names[0]} is failing. Switching to its spare takes both of them.")
+        if sys.stdout.isatty():
+            # A browser that runs in the terminal would hold up the server, so it is opened from a thread.
+            show.service.jobs.once("opening a browser", lambda: webbrowser.open(address))
+        server.serve(app, listener)
 
 
 def _unused_folder() -> Path:

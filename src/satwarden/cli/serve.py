@@ -51,7 +51,7 @@ def serve(
     from satwarden import autonomy
     from satwarden.mission import read_mission
     from satwarden.model import load
-    from satwarden.service import lookout, server, validating, watching
+    from satwarden.service import console, lookout, server, validating, watching
     from satwarden.service.api import create_app
     from satwarden.service.core import Service
     from satwarden.service.versions import COMMAND_LINE
@@ -78,7 +78,7 @@ def serve(
             service.retraining.repeat(retrain_every)
         if validate_on:
             validating.schedule(service, validate_on, validate_every * 3600, validate_max_shots)
-        app = create_app(service, webhook_host or ())
+        app = console.mount(create_app(service, webhook_host or ()))
         if yamcs:
             connect(app, service, links)
         terminal.say(f"Serving on {server.address(listener, secure=bool(certificate))}")

@@ -1,0 +1,17 @@
+"""The operator console. Its pages only read the service: every act goes through the API, like anyone else's."""
+
+from fastapi import FastAPI
+
+from satwarden.service.console import api, assurance, door, shift
+from satwarden.service.console.groups import Groups
+from satwarden.service.console.histories import Histories
+from satwarden.service.console.windows import Windows
+
+
+def mount(app: FastAPI) -> FastAPI:
+    """Adds the console to the app of `service.api.create_app`."""
+    state = app.state
+    state.histories, state.windows, state.groups = (kind(state.service) for kind in (Histories, Windows, Groups))
+    for module in (api, door, shift, assurance):
+        app.include_router(module.router)
+    return app

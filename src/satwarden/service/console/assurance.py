@@ -1,0 +1,104 @@
+"""The pages that show why the product may be trusted, and who may use it."""
+
+import json
+from collections import defaultdict
+from typing import Any
+
+from fastapi.responses import HTMLResponse
+
+from satwarden.audit import Checkpoint, Store
+from satwarden.diagnosis.calibration import COVERAGE
+from satwarden.evaluation.summary import reliability
+from satwarden.service.api import models, users
+from satwarden.service.api.forms import Name
+from satwarden.service.api.record import Position
+from satwarden.service.console import windows
+from satwarden.service.console.api import Hours, recent
+from satwarden.service.console.calibration import calibration
+from satwarden.service.console.rendering import ThePage, pages
+
+router = pages()
+
+_RECORDS_SHOWN = 50
+_GIST_FIELDS = ("act", "by", "subject", "to", "result", "incident", "feedback", "notice", "frames", "values", "text")
+
+
+@router.get("/regimes")
+def regimes(page: ThePage, satellite: Name = "", hours: Hours = None) -> HTMLResponse:
+    heard = [each for each in page.service.satellites if each.lookout and each.lookout.frames]
+    least_confidence = page.service.models.active.mission.policy.gates.regime_confidence
+    now: dict[int, list[str]] = defaultdict(list)  # under -1, those in no regime that the model knows
+    for each in heard:
+        trace = each.present.state.watches[0].recent[-1]
+        now[int(trace.regime[-1]) if trace.regime_confidence[-1] >= least_confidence else -1].append(each.name)
+    chosen, described = page.service.satellite(satellite) if satellite else next(iter(heard), None), []
+    if chosen:
+        with page.windows.opened(chosen, recent(chosen, hours)) as digest:
+            described = digest.regimes.described(digest.channels)
+    spans_h, usual_h = windows.spans_h(page.service.models.active)
+    return page.render(
+        "regimes.html", now=now, heard=heard, chosen=chosen, regimes=described, spans_h=spans_h, hours=hours or usual_h
+    )
+
+
+@router.get("/calibration")
+def calibration_page(page: ThePage) -> HTMLResponse:
+    found = calibration(page.service, page.histories)
+    figure = found.causes and reliability(found.causes)
+    return page.render("calibration.html", found=found, figure=figure, coverage=COVERAGE)
+
+
+@router.get("/models")
+def model_versions(page: ThePage) -> HTMLResponse:
+    service = page.service
+    changes = sorted([*service.models.moves, *service.retraining.rounds], key=lambda entry: -entry.position)
+    return page.render("models.html", versions=models.versions(service), changes=changes[:_RECORDS_SHOWN])
+
+
+@router.get("/audit")
+def audit_trail(
+    page: ThePage, satellite: Name = "", kind: Name = "", by: Name = "", before: Position = 2**62 - 1
+) -> HTMLResponse:
+    chosen, query = satellite and page.service.satellite(satellite), (before, kind or None, by or None)
+    if chosen:
+        found = page.histories.read(chosen, _extract, *query)
+    else:
+        with page.service.log.opened() as store:
+            found = _extract(store, *query)
+    checkpoint, kinds, rows = found
+    older = rows[-1]["position"] if len(rows) == _RECORDS_SHOWN else None
+    return page.render(
+        "audit.html", chosen=chosen, checkpoint=checkpoint, kinds=kinds, rows=rows, older=older, kind=kind, by=by
+    )
+
+
+@router.get("/people")
+def people(page: ThePage) -> HTMLResponse:
+    service, caller = page.service, page.caller
+    everyone = users.list_users(service, caller)
+    tokens = [token for token in users.list_tokens(service, caller) if token.kind != "session"]
+    return page.render("people.html", me=users.person(service, caller.name), everyone=everyone, tokens=tokens)
+
+
+def _extract(
+    store: Store, before: int, kind: str | None, by: str | None
+) -> tuple[Checkpoint, list[str], list[dict[str, Any]]]:
+    rows = [_row(position, json.loads(body)) for position, body in store.log.latest(before, _RECORDS_SHOWN, kind, by)]
+    kinds = store.log.connection.execute("SELECT DISTINCT kind FROM records ORDER BY kind")
+    return store.checkpoint(), [name for (name,) in kinds], rows
+
+
+def _row(position: int, envelope: dict[str, Any]) -> dict[str, Any]:
+    text = json.dumps(envelope, indent=1, ensure_ascii=False)
+    return envelope | {"position": position, "gist": _gist(envelope["record"]), "text": text}
+
+
+def _gist(record: dict[str, Any]) -> list[tuple[str, object]]:
+    """The few fields by which a record is known at a glance, whatever its kind."""
+    found: list[tuple[str, object]] = []
+    for name in _GIST_FIELDS:
+        if isinstance(value := record.get(name), dict):
+            found += [(name, value["id"]), ("severity", value["severity"])] if "severity" in value else _gist(value)
+        elif value not in (None, ""):
+            found.append((name, value))
+    return found or [(name, value) for name, value in record.items() if isinstance(value, str | int | float)][:3]

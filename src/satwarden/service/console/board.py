@@ -1,0 +1,149 @@
+"""Where the fleet stands at one moment. It is made for every page, so it reads only what is in memory."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from satwarden.autonomy.authority import CLOCK_SKEW_S, Option
+from satwarden.autonomy.ledger import Ledger, Order
+from satwarden.incident import Incident
+from satwarden.service.api.fleet import Overview, overview
+from satwarden.service.api.incidents import urgency
+from satwarden.service.core import Service
+from satwarden.service.handling import Handling, Status
+from satwarden.service.satellite import Satellite
+
+
+class Condition(NamedTuple):
+    """A sign and a word, so that the colour is never needed."""
+
+    sign: str
+    word: str
+    tone: str
+
+
+CRITICAL, WARNING = Condition("◆", "Critical", "critical"), Condition("▲", "Warning", "warning")
+SHELVED, NOMINAL = Condition("▽", "Shelved", "asks"), Condition("○", "Nominal", "quiet")
+
+
+@dataclass(frozen=True)
+class Item:
+    """An incident, and what people have done about it."""
+
+    satellite: Satellite
+    incident: Incident
+    status: Status
+
+    @staticmethod
+    def of(satellite: Satellite, incident: Incident) -> Item:
+        return Item(satellite, incident, satellite.status_of(incident))
+
+    @property
+    def handling(self) -> Handling:
+        return self.satellite.handling_of(self.incident.id)
+
+    @cached_property
+    def to_approve(self) -> Option | None:
+        """The first procedure that only lacks signatures."""
+        authority = self.satellite.last_authority
+        if self.incident.cleared or authority is None or self.incident.id not in authority.ledger.views:
+            return None
+        options = (option for option in authority.options(self.incident) if not option.bars and not option.approved)
+        return next((option for option in options if option.holds or not option.planned_unattended), None)
+
+    @property
+    def orders(self) -> list[Order]:
+        authority = self.satellite.last_authority
+        orders = authority.ledger.orders.values() if authority else ()
+        return [order for order in orders if order.intent.incident == self.incident.id]
+
+    def matches(self, wanted: str) -> bool:
+        incident = self.incident
+        text = " ".join([incident.id, incident.severity, *incident.channels[:3], *[*incident.diagnosis.components][:1]])
+        return all(word in text.casefold() for word in wanted.casefold().split())
+
+
+@dataclass(frozen=True)
+class Craft:
+    """A satellite's place in the overview."""
+
+    facts: Overview
+    condition: Condition
+    is_old: bool  # its last frame is too old to speak for the present
+
+
+class Board:
+    def __init__(self, service: Service) -> None:
+        self._service, self.now, self.satellites = service, service.clock(), service.satellites
+        unclosed = [pair for pair in service.incidents() if pair[0].status_of(pair[1]) != "closed"]
+        self.items = [Item.of(*pair) for pair in sorted(unclosed, key=lambda pair: urgency(*pair))]
+        self.active = [item for item in self.items if item.status != "shelved"]
+        self.new = [item for item in self.items if item.status == "new"]
+        self.shelved = [item for item in self.items if item.status == "shelved"]
+        self.to_approve = [item for item in self.active if item.to_approve]
+        self.stopped = [satellite.name for satellite in self.satellites if satellite.is_stopped]
+
+    def open(self, severity: str) -> list[Item]:
+        return [item for item in self.active if item.incident.severity == severity and not item.incident.cleared]
+
+    @cached_property
+    def closed(self) -> list[Item]:
+        """The latest first."""
+        items = (Item.of(*pair) for pair in self._service.incidents())
+        return sorted((item for item in items if item.status == "closed"), key=lambda i: i.incident.raised)[::-1]
+
+    @cached_property
+    def ledgers(self) -> dict[Satellite, Ledger]:
+        return {each: authority.ledger for each in self.satellites if (authority := each.last_authority)}
+
+    @cached_property
+    def to_review(self) -> list[Item]:
+        """Drawn at random from those that nobody was asked about."""
+        return [
+            Item.of(satellite, incident)
+            for satellite, ledger in self.ledgers.items()
+            for name in ledger.sampled
+            if name not in ledger.verdicts and (incident := satellite.present.ledger.latest.get(name))
+        ]
+
+    @cached_property
+    def orders(self) -> list[Order]:
+        """The latest first."""
+        orders = (order for ledger in self.ledgers.values() for order in ledger.orders.values())
+        return sorted(orders, key=lambda order: order.intent.decided, reverse=True)
+
+    @cached_property
+    def fleet(self) -> list[Craft]:
+        return [self.craft(satellite) for satellite in self.satellites]
+
+    @property
+    def unsure(self) -> list[Craft]:
+        """Those of which something cannot be known now."""
+        return [each for each in self.fleet if each.is_old or each.facts.stale or each.condition.tone == "unsure"]
+
+    def craft(self, satellite: Satellite) -> Craft:
+        facts, model = overview(self._service, satellite), self._service.models.active
+        fresh_s = max(model.mission.policy.gates.data_age_s, model.detector.schema.gap_s)
+        is_old = facts.age_s is not None and facts.age_s > fresh_s
+        return Craft(facts, self._alarms.get(satellite.name) or _without_alarm(facts, is_old), is_old)
+
+    @cached_property
+    def _alarms(self) -> dict[str, Condition]:
+        shelved = [item for item in self.shelved if not item.incident.cleared]
+        worst_last = ((SHELVED, shelved), (WARNING, self.open("warning")), (CRITICAL, self.open("critical")))
+        return {item.satellite.name: condition for condition, items in worst_last for item in items}
+
+
+def _without_alarm(facts: Overview, is_old: bool) -> Condition:
+    """No news is good news only from a satellite that is being heard in full."""
+    doubts = {
+        "Trouble": facts.trouble,
+        "Loading": facts.recovering,
+        "No data": facts.age_s is None,
+        "Old data": is_old,
+        "Clock": (facts.age_s or 0) < -CLOCK_SKEW_S,
+        "Stale": facts.stale,
+    }
+    return next((Condition("?", word, "unsure") for word, holds in doubts.items() if holds), NOMINAL)

@@ -1,0 +1,72 @@
+"""Fleet incidents: the recent incidents of all satellites, grouped again in the background whenever there is news."""
+
+from datetime import datetime, timedelta
+
+from satwarden.fleet import graph
+from satwarden.fleet.findings import Findings, FleetIncident
+from satwarden.fleet.folder import read_roster
+from satwarden.fleet.graph.scene import EARLY
+from satwarden.incident import Incident
+from satwarden.monitor.history import AFTER_US
+from satwarden.service.core import Service
+from satwarden.service.satellite import Satellite
+from satwarden.telemetry import microseconds
+
+MOST_INCIDENTS = 1000  # the latest are grouped
+_ROUND_S = 3.0
+
+
+class Groups:
+    def __init__(self, service: Service) -> None:
+        self.findings, self._service = Findings(), service
+        self._grouped: list[tuple] = []
+        self._early: dict[str, tuple[int, Incident]] = {}  # a satellite forgets these once an incident has cleared
+        service.jobs.every(_ROUND_S, "grouping incidents", self._regroup)
+
+    def holding(self, incident: str) -> FleetIncident | None:
+        groups = self.findings.fleet_incidents
+        return next((group for group in groups if any(each.incident == incident for each in group.members)), None)
+
+    def _regroup(self) -> None:
+        service = self._service
+        heard = {satellite: last for satellite in service.satellites if (last := satellite.last_frame)}
+        recent = [
+            view for satellite, last in heard.items() for view in satellite.incidents if self._is_recent(view, last)
+        ]
+        recent = sorted(recent, key=lambda view: view.raised)[-MOST_INCIDENTS:]
+        self._early = {view.id: found for view in recent if (found := self._early_view(view))}
+        gist = [
+            (len(heard), view.id, view.cleared, view.severity, self._early.get(view.id, (0,))[0]) for view in recent
+        ]
+        if gist != self._grouped:
+            roster = read_roster(service.folder.path, [satellite.name for satellite in heard])
+            watched = [self._watched(satellite, last, recent) for satellite, last in heard.items()]
+            self.findings, self._grouped = graph.group(watched, roster) if recent else Findings(), gist
+
+    def _is_recent(self, view: Incident, last: datetime) -> bool:
+        """The service holds commands for this long."""
+        return not view.cleared or last - view.onset <= self._service.horizon
+
+    def _early_view(self, view: Incident) -> tuple[int, Incident] | None:
+        """With its position in the log."""
+        authority = self._service.satellite(view.satellite).last_authority
+        logged = [(at, each.incident) for at, each in authority.ledger.views.get(view.id, ())] if authority else []
+        early = [(at, each) for at, each in logged if each.updated - each.raised <= EARLY]
+        return early[-1] if early else self._early.get(view.id) or next(iter(logged), None)
+
+    def _watched(self, satellite: Satellite, last: datetime, recent: list[Incident]) -> graph.Watched:
+        present, own = satellite.present, [view for view in recent if view.satellite == satellite.name]
+        watched = min(
+            timedelta(seconds=present.frames * present.model.detector.schema.cadence_s), self._service.horizon
+        )
+        first = min([last - watched, *(view.onset for view in own)])
+        early = {view.id: self._early[view.id] for view in own if view.id in self._early}
+        return graph.Watched(
+            satellite.name,
+            first,
+            last,
+            own,
+            commands=present.commands and present.commands.between(microseconds(first), AFTER_US),
+            early={name: view for name, (_, view) in early.items()},
+            positions={name: position for name, (position, _) in early.items()},
+        )

@@ -1,0 +1,137 @@
+"""What a satellite's log says of its incidents. Pages ask every few seconds, so it is read again only after news."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeVar
+
+from satwarden.audit import Entry, Record, Store
+from satwarden.autonomy.authority import REASONS
+from satwarden.autonomy.records import Held, Intent, Outcome, Sampled, Vote
+from satwarden.feedback import MarkNormal, Verdict
+from satwarden.incident import Incident
+from satwarden.report import words
+from satwarden.runs import records, review
+from satwarden.service.core import MOST_SATELLITES, Service
+from satwarden.service.events import Event
+from satwarden.service.records import Handled, Submitted
+from satwarden.service.satellite import Satellite
+
+T = TypeVar("T")
+_KEPT = 64
+_PRODUCT = "satwarden"
+_ACTS = (Handled, records.FeedbackGiven, Submitted, Vote, Intent, Outcome, Held, Sampled)
+_DONE = {
+    "acknowledge": "acknowledged it",
+    "shelve": "shelved it",
+    "unshelve": "took it off the shelf",
+    "comment": "commented",
+    "close": "closed it",
+    "approve": "approved",
+    "reject": "rejected",
+    "override": "overrode the planner to approve",
+}
+
+
+class Line(NamedTuple):
+    """Of an incident's journal."""
+
+    position: int  # in the satellite's log
+    logged: datetime
+    who: str
+    what: str
+    remark: str = ""
+
+
+@dataclass(frozen=True)
+class History:
+    views: list[Incident]
+    journal: list[Line]  # the latest first
+
+
+class Histories:
+    def __init__(self, service: Service) -> None:
+        self._news: Counter[str | None] = Counter()  # by satellite; under None, that of the whole fleet
+        self._read, self._read_verdicts = lru_cache(_KEPT)(_read), lru_cache(MOST_SATELLITES)(_read)
+        service.events.subscribe(self._note)
+
+    def read(self, satellite: Satellite, reader: Callable[..., T], *arguments: Hashable) -> T:
+        """What `reader(store, *arguments)` gave since the satellite's last event."""
+        return self._read(satellite, (self._news[None], self._news[satellite.name]), reader, *arguments)
+
+    def of(self, satellite: Satellite, incident: str) -> History:
+        return self.read(satellite, _history, incident)
+
+    def verdicts(self, satellite: Satellite) -> list[tuple[Incident, str | None]]:
+        """Each with the view that its giver saw. Only a new verdict changes them."""
+        given = tuple(each.verdict.feedback for each in satellite.handling.values() if each.verdict)
+        return self._read_verdicts(satellite, given, review.verdicts) if given else []
+
+    def _note(self, event: Event) -> None:
+        self._news[event.satellite] += 1
+
+
+def _read(satellite: Satellite, edition: Hashable, reader: Callable[..., Any], *arguments: Hashable) -> Any:
+    with satellite.reading() as store:
+        return reader(store, *arguments)
+
+
+def _history(store: Store, incident: str) -> History:
+    standing: list[Entry[Any]] = records.standing(store.entries(records.Decision, records.Rewind))
+    decisions = [entry for entry in standing if entry.record.incident.id == incident]
+    views = [entry.record.incident for entry in decisions]
+    lines = [
+        Line(entry.position, entry.logged, _PRODUCT, turn)
+        for entry, before in zip(decisions, [None, *views], strict=False)
+        if (turn := _turn(before, entry.record.incident))
+    ]
+    submitter = ""  # a vote names only a key, and follows the record of who entered it
+    for act in store.entries(*_ACTS):
+        if isinstance(act.record, Submitted):
+            submitter = act.record.by
+        elif getattr(getattr(act.record, "feedback", act.record), "incident", None) == incident:
+            lines.append(Line(act.position, act.logged, *_told(act.record, submitter)))
+    return History(views, sorted(lines, reverse=True))
+
+
+def _turn(before: Incident | None, view: Incident) -> str | None:
+    if before is None:
+        return f"raised it as {'critical' if view.severity == 'critical' else 'a warning'}"
+    if view.cleared and not before.cleared:
+        return "saw it clear"
+    if view.severity != before.severity:
+        return f"changed it to {view.severity}"
+    now, then = ([words.action(step) for step in each.actions[:1]] for each in (view, before))
+    return f"recommended: {now[0]}" if now and now != then else None
+
+
+def _told(record: Record, submitter: str) -> tuple[str, str, str]:
+    match record:
+        case Handled():
+            until = f" until {words.when(record.until)}" if record.until else ""
+            return record.by, _DONE[record.act] + until, record.text
+        case records.FeedbackGiven():
+            return record.by, verdict(record), record.note
+        case Vote():
+            return submitter, f"{_DONE[record.act]}: {words.action(record.procedure)}", record.reason
+        case Intent():
+            authority = f"approved by {' and '.join(record.approvers)}" if record.approvers else "unattended"
+            return _PRODUCT, f"ordered: {words.action(record.procedure)}", f"{authority[0].upper()}{authority[1:]}."
+        case Outcome():
+            return _PRODUCT, f"recorded order {record.order} as {record.result.replace('_', ' ')}", record.account
+        case Held():
+            return _PRODUCT, f"held an order, as {'; '.join(REASONS[gate] for gate in record.gates)}", ""
+    return _PRODUCT, "drew it at random for review", ""
+
+
+def verdict(given: records.FeedbackGiven) -> str:
+    match given.feedback:
+        case MarkNormal():
+            return "marked it as normal"
+        case Verdict(kind="sensor", channel=channel, component=component):
+            return f"gave the cause as the sensor of {channel or component}"
+    return f"gave the cause as {getattr(given.feedback, 'component', None) or 'unknown'}"

@@ -1,0 +1,106 @@
+"""The pages that a shift works in."""
+
+from typing import Annotated, Literal
+
+from fastapi import Query
+from fastapi.responses import HTMLResponse
+
+from satwarden.autonomy.status import proposed
+from satwarden.fleet.graph import draw as draw_group
+from satwarden.report import figures, graph
+from satwarden.service.api.authority import approvals, autonomy_of
+from satwarden.service.api.forms import Name
+from satwarden.service.console import likeness, windows
+from satwarden.service.console.api import Hours
+from satwarden.service.console.board import NOMINAL, Item
+from satwarden.service.console.rendering import ThePage, pages
+from satwarden.service.records import ShiftHandedOver
+from satwarden.service.watching import latest_files
+
+router = pages()
+
+_HANDOVERS_SHOWN, _FILES_CHECKED = 20, 100
+Chosen = Annotated[list[Name], Query(default_factory=list)]
+
+
+@router.get("/")
+def fleet(page: ThePage, find: Name = "", show: Literal["all", "attention"] = "all") -> HTMLResponse:
+    attention = [craft for craft in page.board.fleet if craft.condition != NOMINAL]
+    offered = attention if show == "attention" else page.board.fleet
+    shown = [craft for craft in offered if find.strip().casefold() in craft.facts.name.casefold()]
+    refused = [file for file in latest_files(page.service.database, _FILES_CHECKED) if file.refusal]
+    return page.render("overview.html", shown=shown, attention=attention, refused=refused, find=find, show=show)
+
+
+@router.get("/queue")
+def queue(
+    page: ThePage,
+    find: Name = "",
+    show: Literal["active", "shelved", "to_review", "closed"] = "active",
+    offset: Annotated[int, Query(ge=0)] = 0,
+) -> HTMLResponse:
+    items = [item for item in getattr(page.board, show) if not find or item.matches(find)]
+    return page.render("queue.html", items=items, find=find, show=show, offset=offset if offset < len(items) else 0)
+
+
+@router.get("/incidents/{name}")
+def incident(name: str, page: ThePage, channel: Chosen) -> HTMLResponse:
+    satellite, _ = page.service.find(name)
+    history, standing = page.histories.of(satellite, name), approvals(page.service, name)
+    item, model = Item.of(*page.service.find(name)), satellite.present.model
+    return page.render(
+        "case.html",
+        item=item,
+        incident=item.incident,
+        model=model,
+        chosen=[each for each in channel if each in model.channels],
+        craft=page.board.craft(satellite),
+        journal=history.journal,
+        course=figures.cause_history(history.views),
+        drawing=graph.draw(model.mission, item.incident.diagnosis),
+        approvals=standing,
+        policy=satellite.authority().ledger.policy,
+        similar=likeness.similar(page.service, item.incident),
+    )
+
+
+@router.get("/satellites/{name}")
+def satellite(name: str, page: ThePage, channel: Chosen, hours: Hours = None) -> HTMLResponse:
+    satellite = page.service.satellite(name)
+    autonomy, present = autonomy_of(satellite), satellite.present
+    spans_h, usual_h = windows.spans_h(present.model)
+    return page.render(
+        "satellite.html",
+        satellite=satellite,
+        craft=page.board.craft(satellite),
+        model=present.model,
+        chosen=[each for each in channel if each in present.model.channels],
+        context=present.state.context(present.model),
+        items=[Item.of(satellite, each) for each in reversed(satellite.incidents)],
+        autonomy=autonomy,
+        orders=[*satellite.authority().ledger.orders.values()][::-1],
+        proposed=proposed,
+        spans_h=spans_h,
+        hours=hours or usual_h,
+    )
+
+
+@router.get("/fleet-incidents")
+def fleet_incidents(page: ThePage) -> HTMLResponse:
+    return page.render("groups.html", draw=draw_group)
+
+
+@router.get("/autonomy")
+def autonomy(page: ThePage) -> HTMLResponse:
+    proposing = [satellite.name for satellite, ledger in page.board.ledgers.items() if ledger.proposals]
+    return page.render("autonomy.html", policy=page.service.models.active.mission.policy, proposing=proposing)
+
+
+@router.get("/handover")
+def handover(page: ThePage) -> HTMLResponse:
+    users = page.service.access.users.values()
+    return page.render(
+        "handover.html",
+        handovers=page.service.log.entries(ShiftHandedOver)[::-1][:_HANDOVERS_SHOWN],
+        colleagues=[user.name for user in users if user.role != "viewer" and user.name != page.caller.name],
+    )

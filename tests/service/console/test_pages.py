@@ -1,0 +1,146 @@
+"""What the console's pages and routes answer, without a browser."""
+
+import re
+from base64 import b64decode
+from datetime import timedelta
+
+import httpx
+import numpy as np
+import polars as pl
+import pytest
+
+from satwarden import engine
+from satwarden.service.console import windows
+from satwarden.telemetry import Commands, Telemetry, microseconds
+
+READ_ONLY = {"/api/audit/verify"}
+PAGES = [
+    "/",
+    "/queue",
+    "/fleet-incidents",
+    "/autonomy",
+    "/handover",
+    "/regimes",
+    "/calibration",
+    "/models",
+    "/audit",
+    "/people",
+]
+
+
+def curve(plot, name):
+    """The times and values of the first line of that name."""
+    line = next(each for each in plot["figure"]["data"] if each.get("name") == name)
+    arrays = (plot["arrays"][line[axis]["array"]] for axis in "xy")
+    return [np.frombuffer(b64decode(each["data"]), "<f4" if each["kind"] == "f4" else "<f8") for each in arrays]
+
+
+def text_of(page, element):
+    markup = re.search(rf'<(tr|a) id="{element}".*?</\1>', page, re.S)[0]
+    return " ".join(re.sub("<[^>]*>", " ", markup).split())
+
+
+def test_strangers_and_feeds_are_sent_to_sign_in_and_never_to_another_site(served):
+    feed = {"Authorization": f"Bearer {served.service.access.issue('admin', 'feed', 'station')[1]}"}
+    with httpx.Client(base_url=served.url, trust_env=False) as stranger:
+        for path in [*PAGES, "/incidents/sat-0001", "/satellites/sat"]:
+            for headers in ({}, feed):
+                assert stranger.get(path, headers=headers).headers["location"] == f"/sign-in?next={path}"
+        for elsewhere in ("//example.invalid", "/\\example.invalid", "/\t/example.invalid", "javascript:alert(1)"):
+            assert "example" not in (door := stranger.get("/sign-in", params={"next": elsewhere}).text)
+            assert 'data-then="/"' in door
+        script = stranger.get("/static/plotly.js")
+        assert b"plotly.js" in script.content[:200]
+        assert stranger.get("/static/plotly.js", headers={"If-None-Match": script.headers["etag"]}).status_code == 304
+        assert stranger.get("/static/..%2Fdoor.py").status_code == 404
+
+
+def test_every_page_shows_with_no_satellite_and_with_one_that_has_no_frames(served, bench):
+    viewer = served.client("watcher", "viewer")
+    assert "No satellite has sent anything" in viewer.get("/").text
+    for extra in ([], ["/satellites/mute", "/regimes?satellite=mute", "/audit?satellite=mute"]):
+        for path in [*PAGES, *extra]:
+            assert 'data-opens="stop-fleet"' in served.admin.get(path).raise_for_status().text
+            assert set(re.findall(r"POST (/api/[\w/]+)", viewer.get(path).raise_for_status().text)) <= READ_ONLY
+        served.service.take("mute", commands=bench.commands(1))
+    for path, status in {"/incidents/mute-0001": 404, "/queue?show=<b>": 422, "/audit?satellite=<b>": 404}.items():
+        answer = viewer.get(path)
+        assert (answer.status_code, "This page cannot be shown" in answer.text) == (status, True)
+        assert "'<b>'" not in answer.text
+    assert viewer.get("/api/satellites/mute/plots").status_code == 404
+
+
+def test_only_a_satellite_that_is_heard_in_full_and_lately_reads_as_nominal(serving, bench):
+    frames = bench.frames(900)
+    silenced = frames.with_columns(pl.when(pl.int_range(pl.len()) < 100).then("a").alias("a"))
+    fleet = {"well": frames[:600], "old": frames[:100], "ahead": frames, "partial": silenced[:600]}
+    with serving(bench.model, clock=lambda: bench.time(600)) as served:
+        for name, table in fleet.items():
+            served.service.take(name, table, bench.commands())
+        page = served.admin.get("/").text
+    assert text_of(page, "craft-well").startswith("well ○ Nominal 10 s")
+    assert text_of(page, "craft-old").startswith("old ? Old data ? 84 min")
+    assert text_of(page, "craft-ahead").startswith("ahead ? Clock in 50 min")
+    assert text_of(page, "craft-partial").startswith("partial ? Stale")
+
+
+def test_a_live_plot_is_the_engines_own_and_costs_the_record_nothing(served, bench):
+    frames, path = bench.frames(400), "/api/satellites/sat/plots?channel=b&hours=6"
+    served.service.take("sat", frames[:300], bench.commands())
+    served.get(path)
+    satellite = served.service.satellite("sat")
+    records = satellite.anchor.size
+    for first in range(300, 400, 50):
+        served.service.take("sat", frames[first : first + 50])
+        times, expected = curve(served.get(path), "expected")
+    assert satellite.anchor.size == records
+
+    batch = engine.Batch(Telemetry(frames), Commands())
+    _, (output,) = engine.step(bench.model, engine.start(bench.model, ["sat"]), [batch])
+    assert times.tolist() == output.trace.time_us.tolist()
+    assert expected == pytest.approx(output.trace.expected[:, bench.model.channels.index("b")], abs=1e-3)
+
+
+def test_late_data_and_frames_sealed_between_two_looks_reach_the_plot(served, bench):
+    frames, path = bench.frames(500), "/api/satellites/sat/plots?channel=b&hours=6"
+    for part, shown in ((frames[:100], 100), (frames[200:300], 200), (frames[100:200], 300)):
+        served.service.take("sat", part, bench.commands())
+        assert np.isfinite(curve(served.get(path), "measured")[1]).sum() == shown
+    served.service.take("sat", frames[300:400])
+    served.service.satellite("sat").seal()
+    served.service.take("sat", frames[400:])
+    assert curve(served.get(path), "measured")[1] == pytest.approx(frames["b"].to_numpy(), abs=1e-6)
+    assert sum(regime["share"] for regime in served.get("/api/satellites/sat/regimes")) == pytest.approx(1)
+
+
+def test_a_window_that_is_cut_short_says_so_and_bad_spans_are_refused(served, bench, monkeypatch):
+    monkeypatch.setattr(windows, "MOST_FRAMES", 200)
+    served.service.take("sat", bench.frames(400), bench.commands())
+    plot = served.get("/api/satellites/sat/plots?channel=a")
+    assert curve(plot, "measured")[0][-1] == microseconds(bench.time(199))
+    assert "The first 200 frames" in plot["figure"]["layout"]["annotations"][-1]["text"]
+
+    def status(**query):
+        return served.admin.get("/api/satellites/sat/plots", params=query).status_code
+
+    start, day = bench.time(0), timedelta(days=1)
+    assert status(first="0001-01-01T00:00:00Z", last="9999-12-31T00:00:00Z") == 200
+    assert status(first=(start - 9 * day).isoformat(), last=(start - 8 * day).isoformat()) == 404
+    assert status(first=start.isoformat()) == status(channel="e") == status(hours="nan") == 422
+
+
+def test_like_incidents_are_found_and_verdicts_are_scored_against_what_was_stated(served, bench):
+    for name, channel in (("alpha", "a"), ("beta", "a"), ("gamma", "d")):
+        served.service.take(name, bench.frames(700, [(channel, 600, 700)]), bench.commands())
+    assert [each["incident"]["id"] for each in served.get("/api/incidents/alpha-0001/similar")] == ["beta-0001"]
+    assert served.get("/api/incidents/gamma-0001/similar") == []
+    assert served.get("/api/calibration")["causes"] is None
+
+    stated = max(served.service.find("alpha-0001")[1].diagnosis.components.values())
+    served.admin.post("/api/incidents/alpha-0001/confirm").raise_for_status()
+    served.admin.post("/api/incidents/beta-0001/overturn", json={"unknown": True}).raise_for_status()
+    served.admin.post("/api/incidents/gamma-0001/normal").raise_for_status()
+    found = served.get("/api/calibration")
+    assert (found["causes"]["faults"], found["causes"]["top1"], found["marked_normal"]) == (2, 0.5, 1)
+    assert found["causes"]["reliability"][0]["stated"] == pytest.approx(stated, abs=1e-4)
+    assert found["watched_days"] == pytest.approx(3 * 7000 / 86_400)
