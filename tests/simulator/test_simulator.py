@@ -141,3 +141,15 @@ def test_ageing_and_drift_are_slow():
 def test_mistakes_name_their_remedy(mistake, remedy):
     with pytest.raises(SatwardenError, match=remedy):
         mistake()
+
+
+def test_a_timed_command_runs_when_due_unless_it_is_lost():
+    craft = Simulator()
+    craft.send("ISOLATE_RADIO", at_s=1005)
+    deaf = craft.branch()
+    deaf.lose("ISOLATE_RADIO", 1005)
+    craft.advance(500), deaf.advance(500)
+    (obeyed,), (ignored,) = craft.advance(700), deaf.advance(700)
+    assert obeyed.commands.frame.equals(ignored.commands.frame)
+    assert (obeyed.telemetry.frame["radio_current"] < 0.05).arg_true()[0] == 51
+    assert ignored.telemetry.frame["radio_current"].min() > 0.05

@@ -13,6 +13,7 @@
 The seed sets the schedule and the noise, so flights with different seeds are other days of the same spacecraft.
 """
 
+from satwarden.simulator.drills import plan_drills, plan_eclipse_commands
 from satwarden.simulator.faults import COMPONENT_FAULTS, SENSOR_FAULTS, Fault
 from satwarden.simulator.flight import Flight, Simulator, simulate
 from satwarden.simulator.operations import COMMANDS, ORBIT_S
@@ -28,5 +29,7 @@ __all__ = [
     "Flight",
     "Simulator",
     "mission",
+    "plan_drills",
+    "plan_eclipse_commands",
     "simulate",
 ]

@@ -80,11 +80,15 @@ class Simulator:
     def inject(self, fault: Fault, satellite: int = 0) -> None:
         self._craft[satellite].faults.append(fault)
 
-    def send(self, command: str, satellite: int = 0) -> None:
-        """The command runs at the next frame."""
+    def send(self, command: str, satellite: int = 0, at_s: float = -math.inf) -> None:
+        """The command runs at `at_s` since the simulation began, or else at the next frame."""
         if command not in COMMANDS:
             raise InputError(f"The simulated spacecraft has no command {command!r}. It knows {', '.join(COMMANDS)}.")
-        self._craft[satellite].uplinked.append(command)
+        self._craft[satellite].uplinked.append((at_s, command))
+
+    def lose(self, command: str, at_s: float, satellite: int = 0) -> None:
+        """The command that is due then is logged as usual, and does nothing."""
+        self._craft[satellite].lost.add((at_s, command))
 
     def branch(self) -> Simulator:
         """An independent copy, which meets the same schedule and the same noise."""
@@ -199,13 +203,16 @@ class _Craft:
         self.random = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(number,)))
         self.switches = Switches()
         self.faults: list[Fault] = []
-        self.uplinked: list[str] = []
+        self.uplinked: list[tuple[float, str]] = []
+        self.lost: set[tuple[float, str]] = set()
         self.stuck_at: dict[Fault, float] = {}
 
     def steer(self, after_s: float, time_s: np.ndarray) -> tuple[np.ndarray, list[tuple[float, str]]]:
-        due = schedule(self.seed, self.number, after_s, time_s[-1]) + [(time_s[0], name) for name in self.uplinked]
-        switches, executed = obey(self.switches, due, time_s)
-        self.switches, self.uplinked = Switches(*switches[:, -1].tolist()), []
+        due = schedule(self.seed, self.number, after_s, time_s[-1])
+        due += [(at_s if at_s > after_s else time_s[0], name) for at_s, name in self.uplinked if at_s <= time_s[-1]]
+        switches, executed = obey(self.switches, due, time_s, self.lost)
+        self.switches = Switches(*switches[:, -1].tolist())
+        self.uplinked = [(at_s, name) for at_s, name in self.uplinked if at_s > time_s[-1]]
         return switches, executed
 
     def draw_noise(self, frames: int) -> np.ndarray:

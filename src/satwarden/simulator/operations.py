@@ -1,5 +1,6 @@
 """The orbit, the routine schedule, and what each command does to the spacecraft's switches."""
 
+from collections.abc import Container
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ class Switches(NamedTuple):
     payload: Any = 1  # 0 once isolated
     radio: Any = 1
     heater: Any = 1
+    preheat: Any = 0  # 1 while the heater is on whatever the thermostat says
 
 
 _ROUTINE: dict[str, dict[str, int]] = {
@@ -39,6 +41,9 @@ COMMANDS: dict[str, dict[str, int]] = {
     "STOW_SPARE_WHEEL": {"replaced_wheel": 0},
     **{f"ISOLATE_{load.upper()}": {load: 0} for load in LOADS},
     **{f"RESTORE_{load.upper()}": {load: 1} for load in LOADS},
+    "PREHEAT_ON": {"preheat": 1},
+    "PREHEAT_OFF": {"preheat": 0},
+    "NO_OP": {},
 }
 
 
@@ -70,13 +75,13 @@ def _orbit_plan(random: np.random.Generator) -> list[tuple[float, str]]:
 
 
 def obey(
-    switches: Switches, due: list[tuple[float, str]], time_s: np.ndarray
+    switches: Switches, due: list[tuple[float, str]], time_s: np.ndarray, lost: Container[tuple[float, str]] = ()
 ) -> tuple[np.ndarray, list[tuple[float, str]]]:
-    """The switches at each time, as (switch, time), and the commands that ran: safe mode suspends the routine."""
+    """The switches at each time, as (switch, time), and the commands to log: safe mode suspends the routine."""
     history, executed = [switches], []
     for when_s, command in sorted(due, key=lambda entry: entry[0]):
         if history[-1].mode != SAFE or command not in _ROUTINE:
-            history.append(history[-1]._replace(**COMMANDS[command]))
+            history.append(history[-1] if (when_s, command) in lost else history[-1]._replace(**COMMANDS[command]))
             executed.append((when_s, command))
     latest = np.searchsorted([when_s for when_s, _ in executed], time_s, side="right")
     return np.array(history).T[:, latest], executed

@@ -139,6 +139,7 @@ def _heat(piece: Piece) -> None:
         values[f"{wheel}_temp"] = piece.lag(wheel, structure + 4 * values[f"{wheel}_power"], 800)
 
     thermostat = piece.latch("thermostat", on=structure < 12, off=structure > 13.5)
+    thermostat = np.maximum(thermostat, piece.switches.preheat)
     duty = np.maximum(thermostat, piece.fault("heater_stuck_on", "heater")) * (1 - piece.fault("heater_open", "heater"))
     values["heater_current"] = 0.3 * duty * piece.switches.heater
 
