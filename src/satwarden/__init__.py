@@ -14,6 +14,8 @@ _HOMES = {
     "Monitor": "monitor",
     "evaluate": "evaluation",
     "regimes": "census",
+    "effects": "lookahead",
+    "what_if": "lookahead",
     "refit": "refitting",
     "validate": "validation",
     "estimate_tail": "tails",

@@ -75,6 +75,52 @@ class Action(Value):
     rationale: str
 
 
+class KeyChannel(Value):
+    name: str
+    unit: str | None
+    limits: tuple[float | None, float | None]
+    past: tuple[float | None, ...]  # at `Outlook.past_s`
+
+
+class Course(Value):
+    """One key channel under one response: its median and 90% interval at `Outlook.lead_s`."""
+
+    low: tuple[float, ...]
+    middle: tuple[float, ...]
+    high: tuple[float, ...]
+    limit_chance: float  # of being past a hard limit at some time in the forecast
+    limit_s: float | None  # by when that is as likely as not
+    limit_soonest_s: float | None  # by when its chance is 5%
+
+
+class Prospect(Value):
+    """What is forecast to follow one response. `monitor` stands for doing nothing."""
+
+    action: ActionName
+    target: str | None = None
+    basis: str  # what the forecast rests on, or why there is none
+    strain: float | None = None  # 0 inside the healthy ranges, and 1 at a hard limit throughout
+    worse: bool = False  # clearly so, than doing nothing
+    courses: tuple[Course, ...] = ()  # one for each key channel, or none
+
+
+class Outlook(Value):
+    time: datetime
+    past_s: tuple[float, ...] = ()  # from `time`, and so negative
+    lead_s: tuple[float, ...] = ()
+    channels: tuple[KeyChannel, ...] = ()
+    prospects: tuple[Prospect, ...]  # the best first, and those with no forecast last
+
+    @property
+    def ranked(self) -> list[Prospect]:
+        return [prospect for prospect in self.prospects if prospect.courses]
+
+    def limited(self, prospect: Prospect) -> list[tuple[str, Course]]:
+        """The key channels that have a hard limit, each with its course."""
+        pairs = zip(self.channels, prospect.courses, strict=False)
+        return [(channel.name, course) for channel, course in pairs if channel.limits != (None, None)]
+
+
 class Incident(Value):
     id: str
     satellite: str
@@ -89,6 +135,7 @@ class Incident(Value):
     channels: tuple[str, ...]  # the most implicated first
     diagnosis: Diagnosis = Diagnosis()
     actions: tuple[Action, ...] = ()  # the recommended one first
+    outlook: Outlook | None = None  # while it is open
 
     def to_dict(self) -> dict[str, Any]:
         """The entry of `incidents.json`, in which the diagnosis stands beside the other fields."""
@@ -100,7 +147,7 @@ class Incident(Value):
 class Notice(Value):
     """Something that an operator should know and that is no alarm."""
 
-    kind: Literal["stale", "resumed", "standing_change", "trend", "suppressed"]
+    kind: Literal["stale", "resumed", "standing_change", "trend", "suppressed", "no_effect"]
     satellite: str
     time: datetime
     channels: tuple[str, ...]

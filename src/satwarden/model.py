@@ -18,6 +18,7 @@ from satwarden.detection.detector import Detector
 from satwarden.diagnosis import Diagnoser
 from satwarden.errors import ModelError
 from satwarden.feedback import KernelNoise
+from satwarden.foresight import Foresight
 from satwarden.mission import Limits, Mission, hint
 from satwarden.packing import Array
 from satwarden.telemetry import Label
@@ -43,6 +44,7 @@ class Model:
     seed: int
     packet_limits: dict[str, Limits]  # from the packet definitions; they apply where a mission states none
     kernel_noise: KernelNoise | None = None  # from a validation on a quantum back end; it sets the novelty band
+    foresight: Foresight | None = None
 
     def __repr__(self) -> str:
         return f"<Model {self.id[:12]} of {self.mission.name!r}, {len(self.channels)} channels>"

@@ -88,6 +88,14 @@ class Commands:
         first, last = np.searchsorted(self.time_us, [after_us, until_us], side="right")
         return Commands(self.frame[int(first) : int(last)])
 
+    def listed(self, after_us: int = -(2**62), until_us: int = 2**62) -> list[tuple[int, str]]:
+        """The time and text of each."""
+        first, last = self.time_us.searchsorted((after_us, until_us), "right").tolist()
+        if first == last:
+            return []
+        texts = self.frame.get_column("command").slice(first, last - first).to_list()
+        return [(time_us, text or "") for time_us, text in zip(self.time_us[first:last].tolist(), texts, strict=True)]
+
 
 @dataclass(frozen=True)
 class Label:

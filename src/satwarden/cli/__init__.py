@@ -13,6 +13,7 @@ from satwarden.cli import (
     fit,
     fleet,
     inspect,
+    lookahead,
     mission,
     quantum,
     refit,
@@ -37,6 +38,8 @@ app.command()(fit.fit)
 app.command()(triage.triage)
 app.command()(evaluate.evaluate)
 app.command()(regimes.regimes)
+app.command()(lookahead.effects)
+app.command()(lookahead.what_if)
 app.command()(refit.refit)
 app.command()(fleet.fleet)
 app.command()(fleet.fleet_fit)

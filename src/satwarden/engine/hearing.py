@@ -44,7 +44,9 @@ def _mark_normal(tracker: Tracker, baseline: Baseline, name: str, now_us: int) -
     watch.normal = (*(known for known in watch.normal if known[0] != name), (name, signature))
     for case in watch.cases:
         if case.view is incident and not case.breached:
-            cleared = incident.model_copy(update={"cleared": moment(now_us), "updated": moment(now_us), "actions": ()})
+            cleared = incident.model_copy(
+                update={"cleared": moment(now_us), "updated": moment(now_us), "actions": (), "outlook": None}
+            )
             case.view, watch.closed = None, (*watch.closed, (cleared, signature))[-CLOSED_KEPT:]
             tracker.changes.append(cleared)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from satwarden.engine import referral
+from satwarden.engine import foreseeing, referral
 from satwarden.engine.state import Case
 from satwarden.incident import Incident
 from satwarden.response import Situation, plan
@@ -68,6 +68,11 @@ def _decide(tracker: Tracker, case: Case, row: int, draft: Incident, sample: boo
     elsewhere = tracker.taken() & ~case.members
     diagnosis = model.diagnoser.diagnose(case.symptoms, tracker.watch.beliefs, case.members, elsewhere, key, sample)
     incident, stale = draft.model_copy(update={"diagnosis": diagnosis}), block.reading.stale[row]
+    held = np.where(stale, np.nan, block.reading.held[row])
+    if not sample and case.view:  # a glance makes do with the last forecast
+        incident = incident.model_copy(update={"outlook": case.view.outlook})
+    elif not incident.cleared:
+        incident = foreseeing.with_outlook(model, tracker.watch, incident, now_us, held)
     situation = Situation(
         incident,
         lasting_s=(now_us - case.raised_us) / 1e6,
@@ -75,7 +80,7 @@ def _decide(tracker: Tracker, case: Case, row: int, draft: Incident, sample: boo
         evidence_now=float(block.evidence[row, case.members].max()),
         breached=tuple(tracker.names(block.breached[row] & case.members)),
         stale=tuple(tracker.names(stale)),
-        context=model.detector.schema.describe_context(np.where(stale, np.nan, block.reading.held[row])),
+        context=model.detector.schema.describe_context(held),
         regime_confidence_before=case.confidence_before,
         recomputed=tracker.recomputed,
         borderline=bool(tracker.noise and referral.in_band(tracker, case.envelope.high)),

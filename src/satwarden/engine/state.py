@@ -16,6 +16,7 @@ from satwarden.detection.inputs import Cursor
 from satwarden.diagnosis import Beliefs, Symptoms
 from satwarden.engine.block import JOLT_LAG
 from satwarden.feedback import KernelNoise
+from satwarden.foresight import Lookout
 from satwarden.incident import Incident, Notice
 from satwarden.model import Model
 from satwarden.packing import Array
@@ -96,6 +97,7 @@ class Watch:
     cases: tuple[Case, ...] = ()
     closed: tuple[tuple[Incident, Signature], ...] = ()  # the latest few, for feedback to refer to
     normal: tuple[tuple[str, Signature], ...] = ()  # by the incident that was marked
+    lookout: Lookout | None = None
     kernel_noise: KernelNoise | None = None  # the latest that was heard, which replaces the model's
     referred: tuple[Incident, ...] = ()  # the latest few that the novelty band raised; only the last can be open
     borderline_frame: int | None = None  # the last in the band, until the novelty has stayed out of it

@@ -6,6 +6,7 @@ from itertools import zip_longest
 from satwarden.detection.blocks import EPOCH, fitted
 from satwarden.detection.detector import Memory, Observation
 from satwarden.detection.inputs import Cursor, Reading
+from satwarden.engine import foreseeing
 from satwarden.engine.adaptation import end_epoch
 from satwarden.engine.state import Batch, Output, State, Track
 from satwarden.engine.tracker import Tracker
@@ -29,6 +30,7 @@ def _follow(model: Model, track: Track, batch: Batch) -> tuple[Track, Output]:
     (history, means), blocks = track.memory, _blocks(reading, track.watch.frames)
     if blocks:
         history, signals = detector.perceive(history, fitted(blocks[0].frames))
+    foreseeing.look_out(tracker, track.cursor, reading, batch.commands)
     for block, following in zip_longest(blocks, blocks[1:]):
         means, statistics, evidence = detector.judge(baseline, means, signals)
         observed = Observation(signals, statistics, evidence)
@@ -37,6 +39,7 @@ def _follow(model: Model, track: Track, batch: Batch) -> tuple[Track, Output]:
         tracker.follow(block, observed.fetched(len(block.time_us)), baseline.usual)
         if tracker.watch.frames % EPOCH == 0:
             baseline = end_epoch(tracker, baseline)
+    tracker.watch.lookout = tracker.watch.lookout and tracker.watch.lookout.trimmed()
     return Track(cursor, Memory(history, means), baseline, tracker.watch), tracker.output()
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from satwarden.incident import Incident, Notice
+from satwarden.incident import Incident, Notice, Outlook
 from satwarden.report import figures, graph
 from satwarden.report.charts import Figure
 from satwarden.report.digest import Digest
@@ -33,6 +33,7 @@ class Detail:
     drawing: graph.Drawing | None
     commands_before: list[tuple[datetime, str]]
     breached: list[str]  # its channels that broke a hard limit at some time in the run
+    outlook: Outlook | None  # the last that was made
 
 
 def render(
@@ -89,6 +90,7 @@ def _detail(
         drawing=graph.draw(model.mission, incident.diagnosis),
         commands_before=list(zip(map(moment, before.time_us), before.names, strict=True)),
         breached=[name for name in incident.channels if name in digest.breaches],
+        outlook=next((view.outlook for view in (incident, *reversed(views)) if view.outlook), None),
     )
 
 

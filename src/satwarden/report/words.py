@@ -4,7 +4,7 @@ from datetime import datetime
 
 import numpy as np
 
-from satwarden.incident import Action, Cause
+from satwarden.incident import Action, Cause, Course, Prospect
 from satwarden.policy import Procedure
 from satwarden.telemetry import moment
 
@@ -57,3 +57,18 @@ def cause(blamed: Cause) -> str:
 
 def action(step: Action | Procedure) -> str:
     return _ACTIONS[step.action].format(step.target or "it")
+
+
+def response(prospect: Prospect) -> str:
+    return "Do nothing" if prospect.action == "monitor" else _ACTIONS[prospect.action].format(prospect.target)
+
+
+def limit(course: Course) -> str:
+    """When a hard limit will be reached, or nothing if that is unlikely."""
+    if course.limit_soonest_s is None:
+        return ""
+    if course.limit_s is None:
+        return f"{percent(course.limit_chance)} chance, from {duration(course.limit_soonest_s)}"
+    if course.limit_s == 0:
+        return "past it now"
+    return f"in {duration(course.limit_s)}, {duration(course.limit_soonest_s)} at the soonest"

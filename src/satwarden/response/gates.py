@@ -29,6 +29,7 @@ REASONS = {
     "active": "the symptoms have faded for now",
     "sampling": "the posterior was not sampled in full",
     "recomputed": "this is a recomputed past",
+    "forecast": "it is forecast to do more harm than doing nothing",
     "urgency": "the incident needs more than watching",
     "need": "nothing here calls for a person's judgement",
 }
@@ -103,11 +104,14 @@ def restraints(procedure: Procedure | None, situation: Situation) -> tuple[str, 
     cause = situation.cause
     if not (procedure and cause and cause.component in procedure.unattended):
         return ("permission",)
+    prospects = situation.incident.outlook.prospects if situation.incident.outlook else ()
+    harmful = {(prospect.action, prospect.target) for prospect in prospects if prospect.worse}
     return shut(
         permission=not procedure.faults or cause.fault in procedure.faults,
         active=situation.evidence_now >= 1 or situation.breached,
         sampling=situation.incident.diagnosis.sampled,
         recomputed=not situation.recomputed,
+        forecast=(procedure.action, procedure.target) not in harmful,
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import get_args
 
-from satwarden.incident import Action, ActionName
+from satwarden.incident import Action, ActionName, Cause, Incident
 from satwarden.mission import Mission
 from satwarden.policy import Intervention, Procedure
 from satwarden.response.gates import REASONS, Situation, doubts, is_notable, misfits, restraints
@@ -13,7 +13,7 @@ NAMED_CHANNELS = 3
 
 
 def plan(mission: Mission, situation: Situation) -> tuple[Action, ...]:
-    """All five actions: those recommended, with a person before the least drastic procedure, then those withheld."""
+    """All five actions: those recommended, with a person before any procedure, then those withheld."""
     doubted = doubts(mission, situation)
     interventions: list[Action] = []
     for name in INTERVENTIONS:
@@ -32,7 +32,22 @@ def plan(mission: Mission, situation: Situation) -> tuple[Action, ...]:
     else:
         why = REASONS["cleared"] if situation.incident.cleared else "it is only a brief or slight warning so far"
         monitor = _recommended("monitor", suspect, situation, f"Keep watching, as {why}.")
-    return tuple(sorted((escalate, *interventions, monitor), key=lambda action: action.status == "withheld"))
+    actions = escalate, *_by_forecast(interventions, situation.incident), monitor
+    return tuple(sorted(actions, key=lambda action: action.status == "withheld"))
+
+
+def eligible(mission: Mission, incident: Incident) -> list[Procedure]:
+    """The procedures that `plan` weighs, the least drastic first."""
+    cause = Situation(incident).cause
+    return [procedure for name in INTERVENTIONS if (procedure := _procedure(mission, cause, name))]
+
+
+def _by_forecast(interventions: list[Action], incident: Incident) -> list[Action]:
+    """The least drastic come first, but those with a forecast take each other's places in its order."""
+    own = {(action.action, action.target): action for action in interventions}
+    ranked = [(each.action, each.target) for each in incident.outlook.ranked] if incident.outlook else []
+    best_first = (own[key] for key in ranked if key in own)
+    return [next(best_first) if key in ranked else action for key, action in own.items()]
 
 
 def _concern(mission: Mission, situation: Situation, doubted: tuple[str, ...], intervening: bool) -> str | None:
@@ -56,7 +71,7 @@ def _concern(mission: Mission, situation: Situation, doubted: tuple[str, ...], i
 def _intervene(
     mission: Mission, situation: Situation, name: Intervention, doubted: tuple[str, ...], protected: bool
 ) -> Action:
-    procedure = _procedure(mission, situation, name)
+    procedure = _procedure(mission, situation.cause, name)
     target = procedure.target if procedure else None
     gates = misfits(mission.policy, name, procedure, situation) + (doubted if procedure else ())
     if gates and not _protects(situation, name, gates, protected):
@@ -78,9 +93,9 @@ def _protects(situation: Situation, name: Intervention, gates: tuple[str, ...], 
     return not protected if name == "safe_mode" else gates == ("dwell",)
 
 
-def _procedure(mission: Mission, situation: Situation, name: Intervention) -> Procedure | None:
+def _procedure(mission: Mission, cause: Cause | None, name: Intervention) -> Procedure | None:
     """The narrowest one listed for the leading cause."""
-    policy, cause = mission.policy, situation.cause
+    policy = mission.policy
     if name == "safe_mode":
         return policy.procedure(name, None)
     if cause is None or cause.component not in mission.components:

@@ -178,7 +178,8 @@ def _decided(view: Incident) -> dict[str, object]:
     )
     leading = [cause.model_dump(exclude={"probability"}) for cause in view.diagnosis.causes[:1]]
     actions = [action.model_dump(include={"action", "target", "status", "gates"}) for action in view.actions]
-    return decided | {"the leading cause": leading, "the list of actions": actions}
+    ranked = [(each.action, each.target) for each in view.outlook.ranked] if view.outlook else []
+    return decided | {"the leading cause": leading, "the list of actions": actions, "the forecasts' order": ranked}
 
 
 def _close(one: float, other: float) -> bool:

@@ -19,7 +19,7 @@ from satwarden.mission import Mission, MissionInput, hint, read_mission
 from satwarden.model import Model
 from satwarden.telemetry import Commands, Label, Telemetry, microseconds
 from satwarden.trace import Trace
-from satwarden.training import calibration, learning, screening, survey
+from satwarden.training import calibration, foreseeing, learning, screening, survey
 from satwarden.training.sample import healthy_sample, without
 from satwarden.training.trunk import Trunk, TrunkInput, read_trunk
 
@@ -82,6 +82,7 @@ def fit(
         left_out=(*suspects, *glitches),
         seed=seed,
         packet_limits=dict(archive.limits),
+        foresight=foreseeing.learn(schema, reading, whole.regime, log, known, archive, faults),
     )
 
 

@@ -1,0 +1,47 @@
+"""The engine's use of `foresight`: notices for commands that did nothing, and each open incident's outlook."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from satwarden import foresight
+from satwarden.detection.inputs import NEVER, Cursor, Reading
+from satwarden.engine.state import State, Watch
+from satwarden.foresight import Lookout, Stretch
+from satwarden.incident import Incident
+from satwarden.model import Model
+from satwarden.response import eligible
+from satwarden.telemetry import Commands
+
+if TYPE_CHECKING:
+    from satwarden.engine.tracker import Tracker
+
+
+def look_out(tracker: Tracker, before: Cursor, reading: Reading, commands: Commands | None) -> None:
+    """Reads a whole batch at once, ahead of the tracker."""
+    known, watch, earlier_us = tracker.model.foresight, tracker.watch, int(before.clock_us)
+    if known is None or not len(reading.time_us):
+        return
+    sent = None
+    if commands is not None and known.checks:
+        sent = commands.listed(int(reading.time_us[0]) if earlier_us == NEVER else earlier_us, reading.time_us[-1])
+    stretch = Stretch(reading.time_us, reading.held, reading.stale, reading.measured, earlier_us, before.raw)
+    watch.lookout, notices = (watch.lookout or Lookout.start(known)).follow(known, stretch, sent, watch.satellite)
+    tracker.notices += notices
+
+
+def with_outlook(model: Model, watch: Watch, incident: Incident, now_us: int, held: np.ndarray) -> Incident:
+    if model.foresight is None or watch.lookout is None:
+        return incident
+    procedures, recent = eligible(model.mission, incident), watch.lookout.recent(now_us, held)
+    outlook = foresight.look_ahead(model.foresight, model.mission, model.units, incident, procedures, recent)
+    return incident.model_copy(update={"outlook": outlook})
+
+
+def look_ahead(model: Model, state: State, satellite: int = 0) -> list[Incident]:
+    """The open incidents, each with an outlook from the latest frame. Their actions stay as last decided."""
+    cursor, watch = state.tracks[satellite].cursor, state.tracks[satellite].watch
+    held = np.where(watch.stale, np.nan, cursor.raw)
+    return [with_outlook(model, watch, view, int(cursor.clock_us), held) for view in state.open_incidents(satellite)]
