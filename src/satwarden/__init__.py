@@ -22,7 +22,7 @@ _HOMES = {
     "Incident": "incident",
     "Mission": "mission",
 }
-_SUBPACKAGES = ("fleet", "quantum", "simulator")
+_SUBPACKAGES = ("federation", "fleet", "quantum", "simulator")
 
 __all__ = ["SatwardenError", *_HOMES, *_SUBPACKAGES]
 

@@ -9,6 +9,7 @@ from satwarden.cli import (
     backup,
     demo,
     evaluate,
+    federation,
     feedback,
     fit,
     fleet,
@@ -51,6 +52,7 @@ app.add_typer(feedback.app, name="feedback")
 app.add_typer(respond.app, name="respond")
 app.add_typer(mission.app, name="mission")
 app.add_typer(quantum.app, name="quantum")
+app.add_typer(federation.app, name="federation")
 app.add_typer(audit.app, name="audit")
 app.add_typer(yamcs.app, name="yamcs")
 

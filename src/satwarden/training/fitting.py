@@ -50,7 +50,7 @@ def fit(
     say("Reading the training data")
     known, archive = read_mission(mission), open_telemetry(telemetry, options)
     log, faults = read_commands(commands, options), read_labels(labels, options)
-    _check_names(known, archive, "The mission" if isinstance(mission, Mission) else str(mission))
+    check_names(known, archive, "The mission" if isinstance(mission, Mission) else str(mission))
     sample, glitches = screening.without_glitches(healthy_sample(archive, faults))
     lesson = _learn(sample, known, log, archive.name, rng, say, trunk)
     if suspects := screening.suspects(lesson.signals, lesson.reading, lesson.schema):
@@ -110,7 +110,7 @@ def _learn(
     return _Lesson(sample, schema, reading, learned.perception, learned.out_of_fold(reading.frames))
 
 
-def _check_names(mission: Mission, archive: Archive, source: str) -> None:
+def check_names(mission: Mission, archive: Archive, source: str) -> None:
     """A mission may list channels that this telemetry lacks, but not a misspelling of one that it has."""
     named = [*mission.owners, *mission.context, *mission.channels]
     unnamed = set(archive.channels) - set(named)

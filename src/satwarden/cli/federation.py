@@ -1,0 +1,135 @@
+"""`satwarden federation`."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from satwarden import federation
+from satwarden.cli import reading
+from satwarden.cli.tables import print_table
+from satwarden.cli.terminal import plain, say
+from satwarden.federation import terms
+from satwarden.writing import require_room
+
+if TYPE_CHECKING:
+    from satwarden.federation.member import Joined
+
+app = typer.Typer(help="Train an encoder with other operators, without sharing telemetry.", no_args_is_help=True)
+_RENAME = "Choose another name."
+Out = Annotated[Path, typer.Option(help="The encoder file to write, for `fit --encoder`.")]
+
+
+@app.command()
+def coordinate(
+    folder: Annotated[Path, typer.Argument(help="Keeps the keys, and gets an invitation for each new member.")],
+    member: Annotated[list[str], typer.Option(metavar="NAME", help="Once for each member that may join.")],
+    out: Out,
+    listen: Annotated[str, typer.Option(metavar="HOST:PORT", help="Where members connect.")] = terms.ADDRESS,
+    rounds: Annotated[int, typer.Option(help="Rounds of averaging.")] = terms.ROUNDS,
+    steps: Annotated[int, typer.Option(help="Steps of descent by each member in a round.")] = terms.STEPS,
+    quorum: Annotated[int, typer.Option(help="The fewest updates that make a round.")] = terms.QUORUM,
+    wait: Annotated[float, typer.Option(help="Seconds to wait for absent members.")] = terms.PATIENCE_S,
+    round_timeout: Annotated[float, typer.Option(help="Seconds that a member has to answer.")] = terms.PATIENCE_S,
+    encoder: Annotated[Path | None, typer.Option(help="Go on from this encoder.")] = None,
+    seed: Annotated[int, typer.Option(min=0, help="For the first weights.")] = 0,
+) -> None:
+    """Invite members, and average their updates into one encoder.
+
+    \b
+    Example: satwarden federation coordinate club/ --member north --member south --out club.encoder
+    """
+    require_room(out, remedy=_RENAME)
+    result = federation.coordinate(
+        folder,
+        member,
+        listen=listen,
+        rounds=rounds,
+        steps=steps,
+        quorum=quorum,
+        wait_s=wait,
+        round_timeout_s=round_timeout,
+        encoder=encoder,
+        seed=seed,
+        say=_note,
+    )
+    result.encoder.save(out)
+    rows = [(name, str(count), result.rejected.get(name, "")) for name, count in result.contributions.items()]
+    print_table(("Member", "Rounds", "Rejected because"), rows)
+    say(f"Wrote {out}: encoder {result.encoder.id[:12]}, from {result.rounds} of {rounds} rounds.")
+
+
+@app.command()
+@reading.with_options
+def join(
+    invitation: Annotated[Path, typer.Argument(help="From the coordinator.")],
+    telemetry: reading.Sources,
+    options: reading.Options,
+    out: Out,
+    coordinator: Annotated[str, typer.Option(metavar="HOST:PORT", help="Where it listens.")] = terms.ADDRESS,
+    mission: Annotated[Path | None, typer.Option(help="Its context channels are not trained on.")] = None,
+    labels: Annotated[Path | None, typer.Option(help="Known faults, which are not trained on.")] = None,
+    clip: Annotated[float | None, typer.Option(help="Shorten each update to this length, such as 0.5.")] = None,
+    noise: Annotated[float, typer.Option(help="Add Gaussian noise of this many times --clip to each weight.")] = 0.0,
+    max_epsilon: Annotated[float | None, typer.Option(help="Refuse rounds that would spend more privacy.")] = None,
+    compare_regimes: Annotated[
+        Path | None, typer.Option(metavar="MODEL", help="Share prototypes of this model's regimes, to compare them.")
+    ] = None,
+    compare_on: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CHANNEL", help="Once for each channel, in the agreed order. Default: all, by name."),
+    ] = None,
+    wait: Annotated[float, typer.Option(help="Seconds to wait for the coordinator to start.")] = terms.PATIENCE_S,
+    seed: Annotated[int, typer.Option(min=0, help="For the choice of windows. Noise never depends on it.")] = 0,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with every kernel value.")] = False,
+) -> None:
+    """Train the shared encoder on your telemetry, which stays here. Updates to its weights are sent.
+
+    \b
+    Example: satwarden federation join north.invitation january/ --out shared.encoder
+    """
+    require_room(out, remedy=_RENAME)
+    result = federation.join(
+        invitation,
+        telemetry,
+        mission,
+        labels,
+        coordinator=coordinator,
+        clip=clip,
+        noise=noise,
+        max_epsilon=max_epsilon,
+        compare_regimes=compare_regimes,
+        compare_on=compare_on or (),
+        wait_s=wait,
+        seed=seed,
+        options=options,
+        say=_note,
+    )
+    result.encoder.save(out)
+    if as_json:
+        typer.echo(json.dumps(result.to_dict(), indent=2))
+        return
+    if compare_regimes:
+        _print_nearest(result)
+    privacy = f"with noise, for an epsilon of {result.epsilon:.3g}" if noise else "without noise"
+    say(f"Rounds averaged: {result.rounds}. Updates sent: {result.sent}, {privacy}.")
+    say(f"Wrote {out}: encoder {result.encoder.id[:12]}. Give it to `satwarden fit --encoder`.")
+
+
+def _print_nearest(result: Joined) -> None:
+    by_fidelity = sorted(result.likenesses, key=lambda likeness: likeness.fidelity)
+    nearest = sorted({(each.regime, each.member): each for each in by_fidelity}.items())
+    rows = [(str(each.regime), each.member, str(each.their_regime), f"{each.fidelity:.2f}") for _, each in nearest]
+    if rows:
+        print_table(("Your regime", "Member", "Its nearest regime", "Fidelity"), rows)
+    elif not result.incomparable:
+        say("No regimes were compared: that takes two members that offer some.")
+    if result.incomparable:
+        say(f"Not compared, as their channels differ: {', '.join(result.incomparable)}. Agree on --compare-on.")
+
+
+def _note(text: str) -> None:
+    typer.echo(plain(text), err=True)

@@ -1,0 +1,90 @@
+"""`coordinate`: invites the members, runs the rounds, and hands everyone the result. It needs no telemetry."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from flwr.common import GetPropertiesIns
+from flwr.server import Server
+
+from satwarden.errors import FederationError
+from satwarden.federation import terms, updates
+from satwarden.federation.comparison import compare
+from satwarden.federation.credentials import enrol
+from satwarden.federation.hall import Hall
+from satwarden.federation.protocol import Outcome, check_patience, split_address
+from satwarden.federation.strategy import Averaging
+from satwarden.training.trunk import Trunk, TrunkInput, read_trunk
+
+
+@dataclass(frozen=True)
+class Coordinated:
+    encoder: Trunk
+    rounds: int  # that were averaged
+    contributions: dict[str, int]  # how many of those each member had a part in
+    rejected: dict[str, str]  # members, each with the reason
+
+
+def coordinate(
+    folder: str | PathLike[str],
+    members: Sequence[str],
+    *,
+    listen: str = terms.ADDRESS,
+    rounds: int = terms.ROUNDS,
+    steps: int = terms.STEPS,
+    quorum: int = terms.QUORUM,
+    wait_s: float = terms.PATIENCE_S,
+    round_timeout_s: float = terms.PATIENCE_S,
+    encoder: TrunkInput = None,
+    seed: int = 0,
+    say: Callable[[str], None] = lambda _: None,
+) -> Coordinated:
+    """`folder` keeps the keys and gets an invitation for each new member. `encoder` is an earlier one to go on from."""
+    _check_counts(rounds=(rounds, terms.MOST_ROUNDS), steps=(steps, terms.MOST_STEPS))
+    _check_counts(quorum=(quorum, max(len(members), terms.QUORUM)))
+    check_patience(wait=wait_s, round_timeout=round_timeout_s)
+    split_address(listen)
+    start, roster = read_trunk(encoder) or updates.first_trunk(seed), enrol(Path(folder), members)
+    for invitation in roster.invited:
+        say(f"Wrote {invitation}. It holds a private key: hand it to {invitation.stem} alone.")
+
+    hall = Hall(roster, say)
+    strategy = Averaging(hall, start, rounds, steps, quorum, say)
+    server = Server(client_manager=hall, strategy=strategy)
+    server.set_max_workers(len(members))
+    with hall.open(listen) as address:
+        say(f"Listening on {address}")
+        hall.wait_for(len(members), wait_s)
+        for number in range(1, rounds + 1):
+            if len(members) - len(hall.expelled) < quorum or not hall.wait_for(quorum, wait_s if number > 1 else 0):
+                say(f"Stopping before round {number}: fewer than {quorum} members are here.")
+                break
+            server.fit_round(number, round_timeout_s)
+        if not strategy.averaged:
+            raise FederationError(
+                f"No round had sound updates from {quorum} members, so there is no encoder. "
+                "Check the members' invitations and --coordinator, or give a longer --wait."
+            )
+        server.evaluate_round(rounds, round_timeout_s)
+        _deliver(hall, strategy, round_timeout_s)
+    contributions = {name: strategy.contributions[name] for name in members}
+    return Coordinated(strategy.trunk, strategy.averaged, contributions, hall.expelled)
+
+
+def _deliver(hall: Hall, strategy: Averaging, timeout_s: float) -> None:
+    """A member that has gone by now misses the outcome, and holds up nobody."""
+    [weights] = updates.encode(strategy.trunk.weights)
+    with ThreadPoolExecutor(terms.MOST_MEMBERS) as pool:
+        for proxy in hall.present():
+            likenesses, incomparable = compare(proxy.cid, strategy.prototypes)
+            outcome = Outcome(rounds=strategy.averaged, likenesses=likenesses, incomparable=incomparable)
+            config = {"protocol": terms.PROTOCOL, "weights": weights, "outcome": outcome.model_dump_json()}
+            pool.submit(proxy.get_properties, GetPropertiesIns(config), timeout_s, None)
+
+
+def _check_counts(**counts: tuple[int, int]) -> None:
+    for name, (count, most) in counts.items():
+        if not 1 <= count <= most:
+            raise FederationError(f"--{name} cannot be {count}. Give a number from 1 to {most}.")

@@ -1,0 +1,141 @@
+"""`join`: takes part in a federation. All that leaves a member is what the three methods of `Member` return."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from flwr.common import (
+    Code,
+    EvaluateIns,
+    EvaluateRes,
+    FitIns,
+    FitRes,
+    GetPropertiesIns,
+    GetPropertiesRes,
+    Parameters,
+    Status,
+)
+from flwr.compat.client.client import Client
+from threadpoolctl import threadpool_limits
+
+from satwarden.errors import FederationError
+from satwarden.federation import line, terms, updates
+from satwarden.federation.comparison import Portrait
+from satwarden.federation.credentials import read_invitation
+from satwarden.federation.privacy import Privacy
+from satwarden.federation.protocol import TENSOR_TYPE, Assignment, Likeness, Outcome, check_patience, split_address
+from satwarden.federation.study import Study
+from satwarden.ingest import ReadOptions, open_telemetry, read_labels
+from satwarden.mission import Mission, MissionInput, read_mission
+from satwarden.model import Model, load
+from satwarden.training.fitting import check_names
+from satwarden.training.trunk import Trunk
+
+_OK = Status(Code.OK, "")
+
+
+@dataclass(frozen=True)
+class Joined:
+    encoder: Trunk
+    rounds: int  # that the coordinator averaged
+    sent: int  # updates
+    epsilon: float  # spent on them; infinite without noise
+    likenesses: list[Likeness]
+    incomparable: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {
+            "encoder": self.encoder.id,
+            "epsilon": self.epsilon if math.isfinite(self.epsilon) else None,
+            "likenesses": [likeness.model_dump() for likeness in self.likenesses],
+        }
+
+
+class Member(Client):
+    def __init__(self, study: Study, privacy: Privacy, portrait: Portrait | None, say: Callable[[str], None]) -> None:
+        self._study, self._privacy, self._portrait, self._say = study, privacy, portrait, say
+        self._sent = 0
+        self.joined: Joined | None = None
+
+    def fit(self, ins: FitIns) -> FitRes:
+        trunk, asked = _received(ins.config, ins.parameters.tensors), Assignment.model_validate(ins.config)
+        self._privacy.allow(self._sent + max(asked.rounds - asked.round, 0) + 1)
+        update = self._privacy.protect(self._study.update(trunk, asked.steps))
+        self._sent += 1
+        spent = f" Epsilon so far: {self._privacy.epsilon(self._sent):.3g}." if self._privacy.noise else ""
+        self._say(f"Round {asked.round} of {asked.rounds}: sending an update.{spent}")
+        return FitRes(_OK, Parameters(updates.encode(update), TENSOR_TYPE), num_examples=1, metrics={})
+
+    def evaluate(self, ins: EvaluateIns) -> EvaluateRes:
+        trunk, offer = _received(ins.config, ins.parameters.tensors), {}
+        if self._portrait:
+            self._say("Sending the prototypes of the regimes.")
+            offer["prototypes"] = self._portrait.prototypes(trunk).model_dump_json()
+            self._portrait = None  # asked again with other weights, it would tell more each time
+        return EvaluateRes(_OK, loss=0.0, num_examples=1, metrics=offer)
+
+    def get_properties(self, ins: GetPropertiesIns) -> GetPropertiesRes:
+        trunk = _received(ins.config, [ins.config.get("weights")])
+        outcome, epsilon = Outcome.model_validate_json(ins.config.get("outcome")), self._privacy.epsilon(self._sent)
+        self.joined = Joined(trunk, outcome.rounds, self._sent, epsilon, outcome.likenesses, outcome.incomparable)
+        return GetPropertiesRes(_OK, {})
+
+
+@threadpool_limits.wrap(1, "blas")
+def join(
+    invitation: str | PathLike[str],
+    telemetry: Any,
+    mission: MissionInput = None,
+    labels: Any = None,
+    *,
+    coordinator: str = terms.ADDRESS,
+    clip: float | None = None,
+    noise: float = 0.0,
+    max_epsilon: float | None = None,
+    compare_regimes: Model | str | PathLike[str] | None = None,
+    compare_on: Sequence[str] = (),
+    wait_s: float = terms.PATIENCE_S,
+    seed: int = 0,
+    options: ReadOptions | None = None,
+    say: Callable[[str], None] = lambda _: None,
+) -> Joined:
+    """Reads `telemetry`, `mission` and `labels` as `fit` does. `compare_regimes` is a model whose regimes to offer."""
+    privacy, invited = Privacy(clip, noise, max_epsilon), read_invitation(Path(invitation))
+    if compare_regimes is not None and noise:
+        raise FederationError("Prototypes get no noise, so they would void its guarantee. Leave out --compare-regimes.")
+    if compare_on and compare_regimes is None:
+        raise FederationError("--compare-on needs a model whose regimes to compare. Give --compare-regimes too.")
+    check_patience(wait=wait_s)
+    split_address(coordinator)
+    known, archive = read_mission(mission), open_telemetry(telemetry, options)
+    check_names(known, archive, "The mission" if isinstance(mission, Mission) else str(mission))
+    study = Study(archive, known, read_labels(labels, options), seed)
+    for note in archive.notes:
+        say(note)
+    portrait = None
+    if compare_regimes is not None:
+        model = compare_regimes if isinstance(compare_regimes, Model) else load(compare_regimes)
+        portrait = Portrait(study, model, compare_on)
+
+    member = Member(study, privacy, portrait, say)
+    line.await_coordinator(coordinator, wait_s, say)
+    say(f"Joining as {invited.member}. Rounds begin when the others are there.")
+    try:
+        line.attend(member, invited, coordinator)
+    except FederationError:
+        if member.joined is None:  # otherwise the coordinator has only hung up
+            raise
+    except (ValueError, TypeError) as error:
+        raise FederationError(f"{coordinator}: sent a malformed message. Tell whoever runs the coordinator.") from error
+    if member.joined is None:
+        raise FederationError(f"{coordinator}: hung up before it sent an encoder. See its output, and join again.")
+    return member.joined
+
+
+def _received(config: dict[str, Any], tensors: list[bytes]) -> Trunk:
+    if config.get("protocol") != terms.PROTOCOL:
+        raise FederationError("The coordinator speaks another protocol. Run the same release of satwarden as it does.")
+    return Trunk(updates.decode(tensors))
