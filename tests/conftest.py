@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 import pytest
 from hypothesis import settings
-from playwright.sync_api import sync_playwright
 
 import satwarden
 from satwarden import simulator
@@ -55,6 +54,8 @@ def model(private_home, healthy):
 def browser():
     if not (chromium := shutil.which("chromium")):
         pytest.skip("needs chromium")
+    from playwright.sync_api import sync_playwright  # here, as .venv-federation loads this file without it
+
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
 
