@@ -1,9 +1,10 @@
 """Feeds `satwarden serve` over HTTP on loopback, and reports its latency, memory and processor time.
 
-    python benchmarks/service.py MODEL TELEMETRY... [--commands FILE] [--satellites 1000] [--batch 10] [--seconds 600]
+    python benchmarks/service.py FOLDER [--satellites 1000] [--batch 10] [--seconds 600]
 
-Each satellite makes one frame a second and sends them `--batch` at a time. The satellites take the files in turn, each
-from a place of its own, and the frames keep their time stamps. Latency runs from the moment at which a request was due
+FOLDER keeps the model between runs. Each satellite makes one frame of 41 channels a second, and sends them `--batch` at
+a time. They are simulated frames, stamped 10 s apart, and one satellite in a hundred has a fault.
+Latency runs from the moment at which a request was due
 to its answer, which comes once its frames are on disk and judged. The feeder runs on the same cores as the service.
 """
 
@@ -20,9 +21,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-import polars as pl
-
-from satwarden.ingest import read_commands, read_telemetry
+import rig
 
 FILLING_FRAMES = 448  # sent first and not timed: a satellite's state has its full size after these
 
@@ -51,8 +50,8 @@ class Client:
 
 
 class Feed:
-    def __init__(self, name, header, lines):
-        self.name, self.header, self.lines, self.sent = name, header, lines, 0
+    def __init__(self, name, header, lines, commands):
+        self.name, self.header, self.lines, self.commands, self.sent = name, header, lines, commands, 0
 
     def next(self, count):
         self.sent += count
@@ -75,10 +74,9 @@ async def send(client, feeds, count):
     return statuses
 
 
-async def measure(client, feeds, commands, options):
+async def measure(client, feeds, options):
     for feed in feeds:
-        if commands:
-            await client.ask("POST", f"/api/satellites/{feed.name}/commands", commands[feed.name])
+        assert (await client.ask("POST", f"/api/satellites/{feed.name}/commands", feed.commands))[0] == 200
         await send(client, [feed], FILLING_FRAMES)
     while (await client.metrics())["satwarden_runs_due"]:
         await asyncio.sleep(1)
@@ -136,40 +134,34 @@ def served(model, state):
 
 
 def make_feeds(options):
-    needed, log = FILLING_FRAMES + options.seconds, read_commands(options.commands)
-    frames = [read_telemetry(path).frame for path in options.telemetry]
-    frames = [frame for frame in frames if len(frame) > needed]
-    assert frames, f"Give telemetry with more than {needed} frames."
-    tables = [frame.write_csv().splitlines() for frame in frames]
-    feeds, commands, rng = [], {}, np.random.default_rng(0)
-    for number in range(options.satellites):
-        frame, (header, *lines) = frames[number % len(frames)], tables[number % len(frames)]
-        first = int(rng.integers(len(lines) - needed))
-        feeds.append(Feed(f"sat-{number:04d}", header, lines[first : first + needed]))
-        if log is not None:
-            during = pl.col("time").is_between(frame["time"][first], frame["time"][first + needed])
-            commands[feeds[-1].name] = log.frame.filter(during).write_csv().encode()
-    return feeds, commands
+    """Satellites share 20 flights, and each starts at a place of its own."""
+    needed, rng = FILLING_FRAMES + options.seconds, np.random.default_rng(0)
+    flights = [rig.flight(needed + 540, seed, faults=int(seed == 1)) for seed in range(1, 21)]
+    tables = [flight.telemetry.frame.write_csv().splitlines() for flight in flights]
+    logs = [flight.commands.frame.write_csv().encode() for flight in flights]
+    chosen = [0 if number % 100 == 0 else 1 + number % 19 for number in range(options.satellites)]
+    return [
+        Feed(f"sat-{number:04d}", tables[at][0], tables[at][1 + rng.integers(540) :], logs[at])
+        for number, at in enumerate(chosen)
+    ]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("model")
-    parser.add_argument("telemetry", nargs="+")
-    parser.add_argument("--commands")
+    parser.add_argument("folder", type=Path)
     parser.add_argument("--satellites", type=int, default=1000)
     parser.add_argument("--batch", type=int, default=10, help="frames of a satellite in a request")
     parser.add_argument("--group", type=int, default=1, help="satellites in a request")
     parser.add_argument("--seconds", type=int, default=600)
     parser.add_argument("--restart", action="store_true", help="then kill it, and time its recovery")
     options = parser.parse_args()
-    feeds, commands = make_feeds(options)
-    with tempfile.TemporaryDirectory() as folder:
-        with served(options.model, Path(folder)) as client:
-            result = asyncio.run(measure(client, feeds, commands, options))
+    feeds, model = make_feeds(options), rig.model_file(options.folder)
+    with tempfile.TemporaryDirectory(dir=options.folder) as folder:
+        with served(model, Path(folder)) as client:
+            result = asyncio.run(measure(client, feeds, options))
         if options.restart:
             start = time.monotonic()
-            with served(options.model, Path(folder)) as client:
+            with served(model, Path(folder)) as client:
                 asyncio.run(recover(client))
                 result["recovery_s"] = round(time.monotonic() - start)
         files = {path.stat().st_ino: path.stat().st_size for path in Path(folder).rglob("*")}

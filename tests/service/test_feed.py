@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import satwarden
 from satwarden import audit, runs
 from satwarden.errors import OverloadError
 from satwarden.ingest import read_telemetry
@@ -31,6 +32,25 @@ def test_any_batching_gives_the_incidents_of_triage_and_a_run_that_replays(servi
     audit.verify(run)
     assert runs.replay(run).frames == 1500
     assert len(json.loads((run / "incidents.json").read_text())) == 2
+
+
+def test_text_states_and_gaps_are_judged_as_triage_judges_them(serving, model, faulty):
+    row = pl.int_range(pl.len())
+    frames = faulty.telemetry.frame[600:1000].with_columns(
+        mode=pl.when(row == 300).then(pl.lit("NEVER_SEEN")).otherwise("mode"),
+        bus_voltage=pl.when(row % 7 > 0).then("bus_voltage"),
+    )
+    with serving(model) as served:
+        served.service.jobs.stop()  # or the run would take over from the lookout
+        for first in range(0, 400, 50):
+            served.post("sat", frames[first : first + 50])
+        assert served.service.journal.holds("sat")
+        wanted = satwarden.triage(frames, model).incidents
+        found = served.service.satellite("sat").incidents
+        assert (
+            [(each.raised, each.channels) for each in found] == [(each.raised, each.channels) for each in wanted] != []
+        )
+        assert [each.score for each in found] == pytest.approx([each.score for each in wanted], rel=1e-3)
 
 
 def test_the_answer_that_holds_the_raising_frame_names_the_incident(served, bench):

@@ -89,7 +89,12 @@ class Schema:
         return Cursor(np.array(NEVER), 0 * never, never, np.full(len(never), np.nan), unsent, table)
 
     def read(self, cursor: Cursor, telemetry: Telemetry, commands: Commands | None) -> tuple[Cursor, Reading]:
-        time_us, raw, channels = telemetry.time_us, self._numbers(telemetry), len(self.judged)
+        return self.read_numbers(cursor, telemetry.time_us, self._numbers(telemetry), commands)
+
+    def read_numbers(
+        self, cursor: Cursor, time_us: np.ndarray, raw: np.ndarray, commands: Commands | None
+    ) -> tuple[Cursor, Reading]:
+        channels = len(self.judged)
         clock_us, blank = np.concatenate([cursor.clock_us[None], time_us]), np.isnan(raw)
         steps_us = time_us - clock_us[:-1]
         breaks = steps_us > self.gap_s * 1e6
@@ -227,10 +232,14 @@ def _hold(cursor: Cursor, clock_us: np.ndarray, raw: np.ndarray) -> tuple[np.nda
     return np.where(last, clock_us[last], cursor.sampled_us), values[last, np.arange(raw.shape[1])]
 
 
+def state_codes(states: tuple[str, ...]) -> dict[str | None, float]:
+    return {None: np.nan, **{state: float(code) for code, state in enumerate(states)}}
+
+
 def _coded(column: pl.Series, source: Profile) -> np.ndarray:
     """A dump can hold just the words of a measurement, or just the numeric codes of a state."""
     if not source.states:
         return column.cast(pl.Float64, strict=False).to_numpy()
-    codes = {state: float(code) for code, state in enumerate(source.states)} | {None: np.nan}
+    codes = state_codes(source.states)
     states = as_text(column) if column.dtype.is_numeric() else column
     return np.array([codes.get(state, UNSEEN_STATE) for state in states.to_list()])

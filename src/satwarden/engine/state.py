@@ -33,6 +33,15 @@ class Batch:
     recomputed: bool = False  # a past that is being gone through again, on which nothing may act
 
 
+class Samples(NamedTuple):
+    """A batch that is numbers already. For a few frames, making a table and reading it costs as much as the step."""
+
+    time_us: np.ndarray
+    raw: np.ndarray  # (frames, sources), in the model's units: NaN where not sampled, and a text state as its code
+    commands: Commands | None = None
+    recomputed: bool = False
+
+
 @dataclass(frozen=True)
 class Output:
     trace: Trace

@@ -8,13 +8,13 @@ from satwarden.detection.detector import Memory, Observation
 from satwarden.detection.inputs import Cursor, Reading
 from satwarden.engine import foreseeing
 from satwarden.engine.adaptation import end_epoch
-from satwarden.engine.state import Batch, Output, State, Track
+from satwarden.engine.state import Batch, Output, Samples, State, Track
 from satwarden.engine.tracker import Tracker
 from satwarden.errors import InputError
 from satwarden.model import Model
 
 
-def step(model: Model, state: State, batches: Sequence[Batch]) -> tuple[State, list[Output]]:
+def step(model: Model, state: State, batches: Sequence[Batch | Samples]) -> tuple[State, list[Output]]:
     """Takes one batch for each satellite, of any length.
 
     They are observed one after another: no result then depends on the company that a satellite keeps, and no number of
@@ -24,7 +24,7 @@ def step(model: Model, state: State, batches: Sequence[Batch]) -> tuple[State, l
     return State(tuple(track for track, _ in followed)), [output for _, output in followed]
 
 
-def _follow(model: Model, track: Track, batch: Batch) -> tuple[Track, Output]:
+def _follow(model: Model, track: Track, batch: Batch | Samples) -> tuple[Track, Output]:
     cursor, reading = _read(model, track.cursor, batch)
     tracker, baseline, detector = Tracker(model, track.watch, batch.recomputed), track.baseline, model.detector
     (history, means), blocks = track.memory, _blocks(reading, track.watch.frames)
@@ -50,8 +50,11 @@ def _blocks(reading: Reading, frames_before: int) -> list[Reading]:
     return [reading.rows(slice(max(end - EPOCH, 0), end)) for end in range(room, count + EPOCH, EPOCH)]
 
 
-def _read(model: Model, cursor: Cursor, batch: Batch) -> tuple[Cursor, Reading]:
-    after, reading = model.detector.schema.read(cursor, batch.telemetry.in_units(model.units), batch.commands)
+def _read(model: Model, cursor: Cursor, batch: Batch | Samples) -> tuple[Cursor, Reading]:
+    if isinstance(batch, Samples):
+        after, reading = model.detector.schema.read_numbers(cursor, batch.time_us, batch.raw, batch.commands)
+    else:
+        after, reading = model.detector.schema.read(cursor, batch.telemetry.in_units(model.units), batch.commands)
     if len(reading.time_us) and reading.time_us[0] <= cursor.clock_us:
         raise InputError("The engine takes frames in time order. Use Monitor or triage, which put late ones in place.")
     return after, reading

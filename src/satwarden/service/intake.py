@@ -16,7 +16,6 @@ from satwarden.ingest import Archive
 from satwarden.monitor import Intake
 from satwarden.monitor.history import BEFORE_US
 from satwarden.runs.run import Dump
-from satwarden.service import lookout
 from satwarden.service.journal import Journal
 from satwarden.service.metrics import Metrics
 from satwarden.service.rows import MOST_ROWS, Held, Rows
@@ -25,7 +24,7 @@ from satwarden.telemetry import Commands
 
 MOST_WAITING_FRAMES = 60_000
 MOST_WAITING_DELIVERIES = 20_000
-_ROUND_SATELLITES, _ROUND_FRAMES = 256, 2048  # a round stays short, so that those in it are answered soon
+_ROUND_SATELLITES, _ROUND_FRAMES = 32, 1024  # a round stays short, so that those in it are answered soon
 _RETRY_S = 0.01  # when all who wait are busy with their runs
 
 
@@ -68,6 +67,11 @@ class _Share:
     satellite: Satellite
     deliveries: list[Delivery]
     rows: Rows
+
+    @property
+    def is_news(self) -> bool:
+        """An empty table of commands is, the first time."""
+        return bool(self.rows.rows) or self.satellite.present.commands is None
 
 
 class Dispatcher:
@@ -142,22 +146,21 @@ class Dispatcher:
         return shares
 
     def _round(self, shares: list[_Share]) -> None:
-        judged = [share for share in shares if not share.rows.layout.of_commands]
-        try:
-            results = iter(lookout.judge([(share.satellite.present, share.rows) for share in judged]))
-            news = [share for share in shares if share.rows.rows or share.satellite.present.commands is None]
-            if news:
-                self._journal.append([(share.satellite.name, share.rows) for share in news])
-        except Exception as error:
-            if len(shares) > 1:  # one satellite's input must not fail the others'
-                for share in shares:
-                    self._round([share])
-            else:
-                self._fail(shares[0].deliveries, error)
-            return
+        judged = []
         for share in shares:
-            self._answer(share, None if share.rows.layout.of_commands else next(results))
-        self._metrics.note_intake(Intake(sum(len(share.rows.rows) for share in judged)))
+            try:
+                is_log = share.rows.layout.of_commands
+                judged.append((share, None if is_log else share.satellite.present.judge(share.rows)))
+            except Exception as error:  # one satellite's input must not fail the others'
+                self._fail(share.deliveries, error)
+        try:
+            self._journal.append([(share.satellite.name, share.rows) for share, _ in judged if share.is_news])
+        except Exception as error:
+            self._fail([delivery for share, _ in judged for delivery in share.deliveries], error)
+            return
+        for share, result in judged:
+            self._answer(share, result)
+        self._metrics.note_intake(Intake(sum(len(share.rows.rows) for share, result in judged if result)))
 
     def _answer(self, share: _Share, result: tuple[engine.State, engine.Output] | None) -> None:
         try:

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field
-from itertools import accumulate
 
 from satwarden import engine, packing
 from satwarden.detection.blocks import SIZES
@@ -60,6 +57,12 @@ class Lookout:
         self.commands = self.commands or CommandLog()
         self.commands.add([fresh])
 
+    def judge(self, rows: Rows) -> tuple[engine.State, engine.Output]:
+        """Runs the engine on its next frames, and changes nothing."""
+        commands = self.commands and self.commands.between(self.clock_us, rows.rows[-1][0])
+        state, (output,) = engine.step(self.model, self.state, [rows.batch(self.model, commands)])
+        return state, output
+
     def advance(self, rows: Rows, state: engine.State, output: engine.Output) -> tuple[list[Incident], list[Notice]]:
         """Takes what `judge` made of these rows, and returns what there is to tell, under lasting ids."""
         self.state = _compact(state) if len(rows.rows) > _FEW_FRAMES else state
@@ -72,17 +75,6 @@ class Lookout:
         return views, notices
 
 
-def judge(work: Sequence[tuple[Lookout, Rows]]) -> list[tuple[engine.State, engine.Output]]:
-    """Runs the engine on each satellite's next frames, and changes nothing."""
-    groups: dict[tuple[Model, Layout], list[int]] = defaultdict(list)
-    for place, (lookout, rows) in enumerate(work):
-        groups[lookout.model, rows.layout].append(place)
-    results = {}
-    for (model, layout), places in groups.items():
-        results |= dict(zip(places, _judge_alike(model, layout, [work[place] for place in places]), strict=True))
-    return [results[place] for place in range(len(work))]
-
-
 def warm_up(model: Model) -> None:
     """Compiles the engine for blocks of each size and for an incident, which the first frames would wait for."""
     layout, cadence_us = (
@@ -92,25 +84,9 @@ def warm_up(model: Model) -> None:
     present, wild = Lookout.start(model, "warm-up"), (model.high + 100 * (model.high - model.low + 1)).tolist()
     for count in SIZES:
         rows = Rows(layout, [[(present.frames + 1 + row) * max(cadence_us, 1), *wild] for row in range(count)])
-        present.advance(rows, *judge([(present, rows)])[0])
+        present.advance(rows, *present.judge(rows))
 
 
 def _compact(state: engine.State) -> engine.State:
     """A state holds views of its last step's arrays, which after a long step are many times its own size."""
     return packing.unpack(packing.pack(state), engine.State)
-
-
-def _judge_alike(
-    model: Model, layout: Layout, work: Sequence[tuple[Lookout, Rows]]
-) -> list[tuple[engine.State, engine.Output]]:
-    together = layout.telemetry([row for _, rows in work for row in rows.rows])
-    ends = accumulate(len(rows.rows) for _, rows in work)
-    batches = [
-        engine.Batch(
-            together[end - len(rows.rows) : end],
-            lookout.commands and lookout.commands.between(lookout.clock_us, rows.rows[-1][0]),
-        )
-        for (lookout, rows), end in zip(work, ends, strict=True)
-    ]
-    state, outputs = engine.step(model, engine.joined([lookout.state for lookout, _ in work]), batches)
-    return list(zip(engine.parted(state), outputs, strict=True))

@@ -10,8 +10,11 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
+from satwarden import engine
+from satwarden.detection.inputs import UNSEEN_STATE, state_codes
 from satwarden.errors import SatwardenError
 from satwarden.ingest.clean import clean_telemetry
 from satwarden.model import Model
@@ -53,6 +56,38 @@ class Rows(NamedTuple):
             return Rows(COMMANDS, frame.select(TIME, "command").rows())
         is_text = tuple(kind == pl.String for kind in frame.dtypes[1:])
         return Rows(Layout(tuple(table.channels), is_text, tuple(table.units.items())), frame.rows())
+
+    def batch(self, model: Model, commands: Commands | None) -> engine.Batch | engine.Samples:
+        if (plan := _plan(model, self.layout)) is None:
+            return engine.Batch(self.layout.telemetry(self.rows), commands)
+        cells, raw = np.array(self.rows, object), np.full((len(self.rows), len(model.sources)), np.nan)
+        raw[:, plan.places] = cells[:, plan.columns]
+        for column, place, codes in plan.coded:
+            raw[:, place] = [codes.get(state, UNSEEN_STATE) for state in cells[:, column]]
+        return engine.Samples(cells[:, 0].astype(np.int64), raw, commands)
+
+
+class _Plan(NamedTuple):
+    """Where a row's cells go among a model's sources."""
+
+    columns: np.ndarray
+    places: np.ndarray
+    coded: list[tuple[int, int, dict[str | None, float]]]
+
+
+@lru_cache(maxsize=256)
+def _plan(model: Model, layout: Layout) -> _Plan | None:
+    """None if the rows were admitted for another model, whose types or units are not this one's."""
+    columns, states = {name: column for column, name in enumerate(layout.names, 1)}, model.states
+    known = [(columns[name], place, name) for place, name in enumerate(model.sources) if name in columns]
+    empty = layout.telemetry([])
+    if empty.in_units(model.units) is not empty or any(
+        layout.is_text[at - 1] != (name in states) for at, _, name in known
+    ):
+        return None
+    plain = np.array([(column, place) for column, place, name in known if name not in states], int).reshape(-1, 2)
+    coded = [(column, place, state_codes(states[name])) for column, place, name in known if name in states]
+    return _Plan(plain[:, 0], plain[:, 1], coded)
 
 
 @dataclass(frozen=True)

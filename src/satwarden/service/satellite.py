@@ -108,13 +108,12 @@ class Satellite:
                 self._create()
             with open_run(self.folder, wait_s) as run:
                 run.publishes_report, run.has_whole_command_log, desk = False, True, self.desk(run)
-                if self._catch_up(run, desk):
-                    self._commit(run, desk)
                 size = run.store.log.frontier.size
+                self._catch_up(run, desk)
+                size = self._commit(run, desk, size)
                 yield run
                 self._take_stop(run, desk)  # the block may have taken long
-                if run.store.log.frontier.size > size:
-                    self._commit(run, desk)
+                self._commit(run, desk, size)
                 self._respond(run, desk)
 
     @contextmanager
@@ -192,13 +191,11 @@ class Satellite:
             run.publishes_report = False
             run.commit()
 
-    def _catch_up(self, run: Run, desk: autonomy.Desk) -> bool:
-        """Gives the run the journal's tail, and what was decided for the whole fleet. Returns whether there was any."""
-        size = run.store.log.frontier.size
+    def _catch_up(self, run: Run, desk: autonomy.Desk) -> None:
+        """Gives the run the journal's tail, and what was decided for the whole fleet."""
         self._take_tail(run, list(self._service.journal.tail(self.name)))
         self._take_stop(run, desk)
         self._service.models.bring_up_to_date(run)
-        return run.store.log.frontier.size > size
 
     def _take_stop(self, run: Run, desk: autonomy.Desk) -> None:
         if (stop := self._service.stop) and desk.ledger.stop is None:
@@ -218,20 +215,26 @@ class Satellite:
             commands = Commands()
         return run.take(dump, commands)
 
-    def _commit(self, run: Run, desk: autonomy.Desk) -> None:
-        published = self.lookout is None or self._has_told or run.incidents != self.lookout.ledger.incidents
-        run.commit(publish=published)
-        if self._service.journal.holds(self.name):
-            self._service.journal.seal(self.name)
-        self._follow(run, desk)
+    def _commit(self, run: Run, desk: autonomy.Desk, size: int) -> int:
+        """If the log is no longer of this size. Returns its new one."""
+        if run.store.log.frontier.size != size:
+            run.commit(publish=not self.lookout or self._has_told or run.incidents != self.lookout.ledger.incidents)
+            if self._service.journal.holds(self.name):
+                self._service.journal.seal(self.name)
+        if self.lookout is None or self.anchor is None or self.anchor.size != run.store.log.frontier.size:
+            self._follow(run, desk)
+        return run.store.log.frontier.size
 
     def _respond(self, run: Run, desk: autonomy.Desk) -> None:
-        if run.incidents or desk.ledger.orders:
-            for record in respond(run, self._service.sender_for(self.name), desk):
-                self._service.events.publish(
-                    "authority", self.name, getattr(record, "incident", None), text=record.kind
-                )
-        self._follow(run, desk)
+        is_idle = not (run.incidents or desk.ledger.orders)
+        if logged := [] if is_idle else respond(run, self._service.sender_for(self.name), desk):
+            self._follow(run, desk)
+        for record in logged:
+            self._service.events.publish("authority", self.name, getattr(record, "incident", None), text=record.kind)
+        self.trouble = None
+        self.due = time.monotonic() + _FOLLOW_UP_S if _awaits_something(desk.authority) else math.inf
+        if self._is_wanted:
+            self.due = 0.0
 
     def _follow(self, run: Run, desk: autonomy.Desk) -> None:
         """The run is the record, so the lookout starts again from it."""
@@ -241,10 +244,7 @@ class Satellite:
         self.rewinds = sum(1 for _ in store.entries(records.Rewind))
         self.anchor = Anchor(size=store.log.frontier.size, root=store.log.frontier.root.hex())
         self.received = self.received or max((e.logged for e in store.entries(records.FramesReceived)), default=None)
-        self._ledger, self._has_told, self.trouble = desk.ledger.in_brief(), False, None
-        self.due = time.monotonic() + _FOLLOW_UP_S if _awaits_something(desk.authority) else math.inf
-        if self._is_wanted:
-            self.due = 0.0
+        self._ledger, self._has_told = desk.ledger.in_brief(), False
         if before:
             old = before.ledger.latest
             views = [view for view in now.ledger.incidents if not _alike(view, old.get(view.id))]

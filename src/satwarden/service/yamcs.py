@@ -81,7 +81,7 @@ def _drive(link: Link, service: Service) -> None:
         while not service.jobs.stopping.wait(pause_s):
             was_ready, pause_s = link.uplink.ready, link.persist()
             if link.uplink.ready and not was_ready and (satellite := _Keeper(service, link.satellite).satellite):
-                satellite.due = 0  # an approved order may have waited for this
+                satellite.attend_soon()  # an approved order may have waited for this
 
 
 def _link(service: Service, settings: Settings, name: str) -> Link:
