@@ -43,7 +43,6 @@ def guarded(bench, tmp_path_factory):
 @pytest.fixture
 def login(monkeypatch):
     monkeypatch.setenv("SATWARDEN_YAMCS_PASSWORD", "satwarden-password")
-    monkeypatch.delenv("SATWARDEN_YAMCS_API_KEY", raising=False)
 
 
 @pytest.fixture

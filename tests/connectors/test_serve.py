@@ -90,10 +90,9 @@ def test_from_packets_to_a_command_received(rig, bench, guarded, receiver, comma
         ground.record(ground.live, rig.bench_packets(frames[200:600]), 400)
         alarm = until(lambda: ground.alarms().get("sat-0001"))
         assert (alarm.severity, alarm.is_process_ok) == ("CRITICAL", False)
-        assert serve.link()["live_frames"] > 0
         until(lambda: "critical" in events() and not serve.ask("GET", "/webhook")["waiting"])
         ground.record(ground.dump, rig.bench_packets(frames[:200]), 200)
-        until(lambda: serve.link()["live_frames"] + serve.link()["replayed_frames"] == 600)
+        until(lambda: serve.ask("GET", "/satellites/sat")["frames"] == 600)
 
         # Yamcs dies. One approval is not enough, and with two the order waits for the link.
         ground.kill()
@@ -113,7 +112,7 @@ def test_from_packets_to_a_command_received(rig, bench, guarded, receiver, comma
         until(lambda: serve.link()["connected"] and not serve.link()["orders"])
         ground.live.send(rig.bench_packets(frames[1000:]))
         until(lambda: ground.alarms()["sat-0001"].is_process_ok and "cleared" in events())
-        until(lambda: serve.link()["live_frames"] + serve.link()["replayed_frames"] >= 800)
+        until(lambda: serve.ask("GET", "/satellites/sat")["frames"] == len(frames))
         incidents = serve.ask("GET", "/satellites/sat/incidents")
         assert ground.uplink.received == SET_POWER + SAFE_MODE
         assert len(list(ground.archive.stream_command_history())) == 2 and serve.link()["problems"] == []

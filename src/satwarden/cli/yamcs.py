@@ -26,7 +26,11 @@ def check(
     model: Annotated[Path | None, typer.Option(help="Also check its channels and its policy's commands.")] = None,
     satellite: Satellite = None,
 ) -> None:
-    """Try the login, the subscriptions, the archive and dry runs of commands. Nothing is sent."""
+    """Try the login, the subscriptions, the archive and dry runs of commands. Nothing is sent.
+
+    \b
+    Example: satwarden yamcs check yamcs.toml --model sat.model
+    """
     import satwarden
     from satwarden.connectors.yamcs import checking
     from satwarden.connectors.yamcs.settings import read_settings
@@ -80,7 +84,11 @@ def watch(
     ] = 30,
     once: Annotated[bool, typer.Option("--once", help="Catch up, see orders through, and end.")] = False,
 ) -> None:
-    """Judge one satellite's telemetry into a run, raise alarms, and send what `respond` has approved."""
+    """Judge one satellite's telemetry into a run, raise alarms, and send what `respond` has approved.
+
+    \b
+    Example: satwarden yamcs watch yamcs.toml --model sat.model --out run --once
+    """
     import satwarden
     from satwarden.connectors.yamcs import link, watching
     from satwarden.connectors.yamcs.settings import read_settings

@@ -72,6 +72,7 @@ def connect(app: FastAPI, service: Service, settings: Settings) -> None:
         return statuses()
 
     app.include_router(router)
+    app.state.link_statuses = statuses  # for the console's banner
     service.metrics.gauge("yamcs_links_in_trouble", "Links that are down or report a problem.", troubled)
 
 

@@ -1,4 +1,4 @@
-# The least that the connector needs, as docs/yamcs.md lists it.
+# The privileges that docs/yamcs.md lists.
 Warden:
   ReadParameter: [".*"]
   ReadPacket: [".*"]

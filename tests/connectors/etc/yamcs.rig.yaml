@@ -35,6 +35,6 @@ streamConfig:
   tc: [{name: tc_realtime, processor: realtime}]
   cmdHist: [cmdhist_realtime, cmdhist_dump]
   event: [events_realtime, events_dump]
-  param: [pp_realtime]
+  param: [pp_realtime, pp_dump]
   parameterAlarm: [alarms_realtime]
   eventAlarm: [event_alarms_realtime]

@@ -4,9 +4,9 @@
 `fetching` saves history for `fit`, and `watching` drives a link for a run folder, as the service does for its own.
 """
 
-from importlib.util import find_spec
-
 from satwarden.errors import InputError
 
-if find_spec("yamcs") is None:
-    raise InputError("Yamcs needs an extra. In satwarden's folder, run: pip install '.[yamcs]'")
+try:
+    import yamcs.client  # noqa: F401
+except ImportError:
+    raise InputError("Yamcs needs an extra. In satwarden's folder, run: pip install '.[yamcs]'") from None

@@ -48,7 +48,7 @@ class Alarms:
             del shown[name]
 
     def _in_alarm(self, server: Server) -> dict[str, tuple[str, str | None]]:
-        own = (event for event in server.alarms() if event.event_type.rpartition("-")[0] == self._satellite)
+        own = (event for event in server.alarms() if (event.event_type or "").rpartition("-")[0] == self._satellite)
         return {event.event_type: (event.severity.lower(), event.extra.get("cause")) for event in own}
 
     def _remember(self, incident: Incident) -> None:

@@ -43,7 +43,13 @@ def check(settings: Settings, satellite: str, model: Model | None) -> Iterator[t
             server.issue(name, arguments, dry_run=True)
             return f"{command} passes a dry run as {name}."
 
-        trials: list[Callable[[], str]] = [subscribe, replay, lambda: f"Alarms of ours: {len(server.alarms())}."]
+        def allowed() -> str:
+            needed = ["WriteEvents", *["ControlCommandQueue"] * server.feed.commanding]
+            if lacking := [privilege for privilege in needed if not server.is_allowed(privilege)]:
+                raise InputError(f"The Yamcs user lacks {' and '.join(lacking)}. Add that to its role.")
+            return f"The user has {' and '.join(needed)}. Alarms of ours now: {len(server.alarms())}."
+
+        trials: list[Callable[[], str]] = [subscribe, replay, allowed]
         if model and server.feed.commanding:
             commands = dict.fromkeys(
                 each for procedure in model.mission.policy.procedures for each in procedure.commands

@@ -20,7 +20,6 @@ from satwarden.connectors.yamcs.server import Server
 from satwarden.monitor.history import Piece, merge, unseen
 from satwarden.telemetry import Telemetry
 
-HOLD_S = 0.5  # packets of one moment arrive one by one, and should make one frame
 _MOST_WAITING = 20_000  # packets. Any more are left to the next sweep.
 _REMEMBERED_SWEEPS, _REMEMBERED_VALUES = 200, 2_000_000  # less than one part of a long replay
 _COMMAND_OVERLAP = timedelta(minutes=10)
@@ -34,7 +33,7 @@ class Downlink:
         self.model.check(parameters, f"{server.url}, instance {server.feed.instance}")
         self.missing = [name for name in self.model.sources if name not in parameters]
         self.commands: dict[str, Command] = {}
-        self.live_frames = self.replayed_frames = 0
+        self.live_frames = self.replayed_frames = self.conflicting_values = 0
         self._channels = Channels(parameters)
         self._packets: deque[tuple[float, ParameterData]] = deque()
         self._updates: deque[Command] = deque()
@@ -50,7 +49,7 @@ class Downlink:
     def pass_on(self) -> None:
         """Gives the keeper what was heard live, but for the newest moments, which may not be whole yet."""
         waiting = [self._packets.popleft() for _ in range(len(self._packets))]
-        ripe_s = time.monotonic() - HOLD_S
+        ripe_s = time.monotonic() - self._server.feed.hold_s
         timed = [(heard_s, packet, next(iter(packet)).generation_time) for heard_s, packet in waiting]
         until = max((moment for heard_s, _, moment in timed if heard_s <= ripe_s), default=None)
         self._packets.extendleft(each[:2] for each in reversed(timed) if not until or each[2] > until)
@@ -66,7 +65,7 @@ class Downlink:
         spans = self._coverage.unread(index, now_s)
         self._list_commands(since, now)
         if spans:
-            time.sleep(HOLD_S)
+            time.sleep(self._server.feed.hold_s)
             if not is_first:  # the gap is filled before anything after it is judged, or all that would count as late
                 self.pass_on()
         for telemetry in self._channels.replayed(self._server, spans.values()):
@@ -99,13 +98,13 @@ class Downlink:
         self._listed = now
 
     def _give(self, telemetry: Telemetry) -> int:
-        offered = as_learned(telemetry, self.model)
         pieces = [*self._recent, *map(Piece.holding, self._since_sweep)]
-        fresh, intake = unseen(offered, pieces)
-        if len(fresh) or intake.conflicting_values:  # the keeper records a conflict
+        fresh, intake = unseen(as_learned(telemetry, self.model), pieces)
+        self.conflicting_values += intake.conflicting_values
+        if len(fresh):
             self.hear_commands()
             sent = [each for key, each in self.commands.items() if key not in self._passed_on and each.sent]
-            self._keeper.take(offered if intake.conflicting_values else fresh, command_log(sent, self._spell))
+            self._keeper.take(fresh, command_log(sent, self._spell))
             self._passed_on.update(command.id for command in sent)
         if 0 < len(fresh) * fresh.frame.width <= _REMEMBERED_VALUES:
             self._since_sweep.append(fresh)

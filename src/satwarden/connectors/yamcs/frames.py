@@ -1,6 +1,6 @@
 """Parameter values as telemetry. A value comes out the same whether it was heard live or replayed."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
@@ -45,13 +45,14 @@ class Channels:
     def replayed(self, server: Server, spans: Iterable[Span]) -> Iterator[Telemetry]:
         """In time order and in few parts, since each late part makes the engine recompute what follows it."""
         held: list[Telemetry] = []
+        blank = self.decoded([])  # gives every part all the columns, and has `merge` join the rows of one time
         for first, last in _requests(spans):
             held += filter(len, self._replay(server, first, last))
             if sum(len(part) * part.frame.width for part in held) >= _GATHERED_VALUES:
-                yield _joined(held)
+                yield merge([blank, *held])
                 held = []
         if held:
-            yield _joined(held)
+            yield merge([blank, *held])
 
     def _replay(self, server: Server, first: datetime, last: datetime) -> Iterator[Telemetry]:
         """Arrays and aggregates come whole: asked for two members of one, Yamcs 5.12 silently drops their packets."""
@@ -115,11 +116,6 @@ def _values(cells: pl.Expr, kind: type[pl.DataType]) -> pl.Expr:
     if kind is pl.Float32:  # the subscription gives 7.900000095 where an export gives 7.9
         numbers = numbers.cast(pl.Float32).cast(pl.String).cast(pl.Float64)
     return pl.when(numbers.is_finite()).then(numbers)
-
-
-def _joined(parts: Sequence[Telemetry]) -> Telemetry:
-    """`merge` leaves a lone part as it is, and an export may repeat a time."""
-    return merge([*parts, parts[0][:0]])
 
 
 def _requests(spans: Iterable[Span]) -> Iterator[Span]:

@@ -16,9 +16,10 @@ from yamcs.protobuf._vendor.google.protobuf.message import DecodeError
 from satwarden.connectors.yamcs.settings import Feed, Settings
 from satwarden.errors import SatwardenError
 
-PASSWORD, API_KEY = "SATWARDEN_YAMCS_PASSWORD", "SATWARDEN_YAMCS_API_KEY"
+PASSWORD = "SATWARDEN_YAMCS_PASSWORD"
 SOURCE = "satwarden"  # of its events
 TICK = timedelta(milliseconds=1)  # of Yamcs's clock
+_OWN = "/yamcs/"  # the server's parameters about itself
 _FIRST = datetime(1970, 1, 1, tzinfo=UTC)  # asked for anything earlier, the index answers with nothing
 _CONNECT_S, _ANSWER_S, _SILENCE_S = 10, 120, 30
 
@@ -43,18 +44,24 @@ class Stretch(NamedTuple):
 class Server:
     def __init__(self, settings: Settings, feed: Feed) -> None:
         self.feed, self.url = feed, str(settings.url).rstrip("/")
-        self._client = yamcs.YamcsClient(self.url, tls_verify=str(settings.ca_file) if settings.ca_file else True)
+        verify = str(settings.ca_file) if settings.ca_file else True
+        self._client = yamcs.YamcsClient(self.url, tls_verify=verify)
         self._archive = self._client.get_archive(feed.instance)
         self._processor = self._client.get_processor(feed.instance, feed.processor)
         self._subscriptions: list[yamcs.WebSocketSubscriptionFuture] = []
         self._heard_s = time.monotonic()
         context = self._client.ctx
         # The client sets no time limits, and would log in before they could be set.
-        context.session.request = partial(context.session.request, timeout=(_CONNECT_S, _ANSWER_S))
+        context.session.request = partial(context.session.request, timeout=(_CONNECT_S, _ANSWER_S), verify=verify)
         with self._asking("the login", denied=Refused):
-            if credentials := _credentials(settings):
+            if settings.username:
+                credentials = yamcs.Credentials(settings.username, os.environ.get(PASSWORD, ""))
                 context.credentials = credentials.login(context.session, context.auth_root, None)
-            self._client.get_user_info()
+            self._user = self._client.get_user_info()
+        self.now()  # a wrong instance is named as such
+
+    def is_allowed(self, privilege: str) -> bool:
+        return self._user.superuser or privilege in self._user.system_privileges
 
     def close(self) -> None:
         for subscription in self._subscriptions:  # a dead socket can take seconds to close
@@ -74,7 +81,8 @@ class Server:
         while True:
             with self._asking("the mission database"):
                 page = self._client.ctx.request("get", f"/mdb/{self.feed.instance}/{kind}", params=query).json()
-            yield from (each for each in page.get(kind, ()) if each["qualifiedName"].startswith(self.feed.prefix))
+            named = ((each["qualifiedName"], each) for each in page.get(kind, ()))
+            yield from (each for name, each in named if name.startswith(self.feed.prefix) and not name.startswith(_OWN))
             if not (token := page.get("continuationToken")):
                 return
             query["next"] = token
@@ -114,7 +122,7 @@ class Server:
             groups = [
                 group for listing in listings for group in listing(start=max(since, _FIRST), stop=until, merge_time=0)
             ]
-        own = (group for group in groups if not group.name.startswith("/yamcs"))
+        own = (group for group in groups if not group.name.startswith(_OWN))
         return {Stretch(group.name, each.start, each.stop, each.count) for group in own for each in group.records}
 
     def replay(self, parameters: list[str], first: datetime, last: datetime) -> Iterator[yamcs.ParameterData]:
@@ -166,7 +174,7 @@ class Server:
         try:
             yield
         except yamcs.Unauthorized as error:
-            raise denied(f"{self.url}: the login is refused. Check username and {PASSWORD}, or {API_KEY}.") from error
+            raise denied(f"{self.url}: the login is refused. Check username and {PASSWORD}.") from error
         except (yamcs.ConnectionFailure, yamcs.TimeoutError, OSError) as error:
             raise Unreachable(f"{self.url}: no answer about {what} ({error}). Check that Yamcs is running.") from error
         except yamcs.YamcsError as error:
@@ -174,9 +182,3 @@ class Server:
             raise kind(f"{self.url}: Yamcs refused {what} ({error}). Check the settings and privileges.") from error
         except (DecodeError, ValueError) as error:
             raise Refused(f"{self.url}: the answer about {what} is not one of Yamcs's. Check the url.") from error
-
-
-def _credentials(settings: Settings) -> yamcs.Credentials | None:
-    if key := os.environ.get(API_KEY):
-        return yamcs.APIKeyCredentials(key)
-    return yamcs.Credentials(settings.username, os.environ.get(PASSWORD, "")) if settings.username else None

@@ -21,6 +21,7 @@ class Feed(Value):
     system: str = Field("/", pattern="^/")  # the space system that holds its parameters and commands
     parameters: tuple[str, ...] = ("*",)  # those that `fetch` takes; a model names its own
     exclude: tuple[str, ...] = ()
+    hold_s: float = Field(0.5, ge=0, le=30)  # packets come one by one and not quite in order, so they wait this long
     commanding: bool = False
 
     @property

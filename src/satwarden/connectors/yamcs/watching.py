@@ -14,7 +14,7 @@ from satwarden.autonomy.acting import respond
 from satwarden.autonomy.status import describe
 from satwarden.connectors.headlines import headline, suspect
 from satwarden.connectors.yamcs.keeper import Acknowledged
-from satwarden.connectors.yamcs.link import ROUND_S, Link, log
+from satwarden.connectors.yamcs.link import Link, log
 from satwarden.connectors.yamcs.settings import Settings
 from satwarden.errors import RunError
 from satwarden.incident import Incident
@@ -42,8 +42,8 @@ class _Frames:
 
 
 class RunKeeper:
-    def __init__(self, folder: Path, satellite: str, model: Model | None) -> None:
-        self._folder, self._published_s = folder, -float(_PUBLISH_S)
+    def __init__(self, folder: Path, satellite: str, model: Model | None, publish_s: float) -> None:
+        self._folder, self._publish_s, self._published_s = folder, publish_s, -publish_s
         self._answered: tuple[int, bool, float] | None = None
         if not (folder / LOG_FILE).exists():
             if model is None:
@@ -58,7 +58,8 @@ class RunKeeper:
         before = set(map(_gist, self.incidents))
         with self._open() as run:
             outcome = run.take(_Frames(frames), commands)
-            publish = bool(outcome.changed or outcome.withdrawn) or time.monotonic() - self._published_s > _PUBLISH_S
+            is_old = time.monotonic() - self._published_s >= self._publish_s
+            publish = is_old or bool(outcome.changed or outcome.withdrawn)
             run.commit(publish=publish)
         self._published_s = time.monotonic() if publish else self._published_s
         for note in outcome.notes:
@@ -95,18 +96,14 @@ class RunKeeper:
 
 def watch(settings: Settings, satellite: str, model: Model | None, out: Path, batch_s: float, once: bool) -> None:
     """With `once`, it ends when it has caught up and every order has ended. Its first round must succeed."""
-    keeper, folder = RunKeeper(out, satellite, model), out / "yamcs"
+    keeper, folder = RunKeeper(out, satellite, model, 0 if once else _PUBLISH_S), out / "yamcs"
     with _alone(folder), closing(Link(settings, satellite, keeper, folder, batch_s)) as link:
         link.step()
         while True:
             keeper.respond(link.uplink if link.uplink.ready else None)
             if once and not link.uplink.orders:
                 return
-            time.sleep(ROUND_S)
-            if once:
-                link.step()
-            else:
-                time.sleep(link.persist() - ROUND_S)
+            time.sleep(link.persist())
 
 
 @contextmanager
