@@ -37,7 +37,7 @@ def test_the_kernel_is_exact_deep_or_sampled(command, tmp_path):
     np.testing.assert_allclose(matrix("x.csv --layers 3"), deep, atol=1e-12)
     np.testing.assert_allclose(matrix("--layers 3 --backend ideal --seed 0"), deep, atol=0.05)
     assert "6,144 shots" in command("quantum kernel x.csv --backend ideal --dry-run")
-    for content in ("", "a,b\n1,2\n", "1,nan\n", "1,2\n3\n"):
+    for content in ("", "a,b\n1,2\n", "1,nan\n", "1,2\n3\n", "#N/A,1\n2,3\n"):
         (tmp_path / "x.csv").write_text(content)
         assert "x.csv" in command("quantum kernel x.csv", 2)
 

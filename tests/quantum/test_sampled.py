@@ -2,11 +2,13 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from qiskit.primitives import StatevectorSampler
 from qiskit.providers.fake_provider import GenericBackendV2
+from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 
 from satwarden.errors import QuantumError
 from satwarden.quantum import Backend, FeatureMap, jobs, kernel, open_backend, repair, sampled_kernel
@@ -82,6 +84,18 @@ def test_snapshots_of_real_devices(name):
     assert (measured.cost.backend, measured.cost.two_qubit_gates) == (name, 4)
 
 
+def test_a_device_of_an_account_is_metered_and_its_jobs_can_be_found_again(monkeypatch):
+    """The account is a stand-in, which hands out a local snapshot."""
+    account = SimpleNamespace(backend={"ibm_lab": FakeManilaV2()}.__getitem__, job=object())
+    monkeypatch.setattr("qiskit_ibm_runtime.QiskitRuntimeService", lambda: account)
+    with pytest.raises(QuantumError, match="no access to 'ibm_other'"):
+        open_backend("runtime:ibm_other")
+    backend = open_backend("runtime:ibm_lab")
+    with pytest.raises(QuantumError, match="Nothing was sent"):
+        sampled_kernel(X[:2], backend=backend)
+    assert backend.fetch is account.job and sampled_kernel(X[:2], backend=backend, max_shots=3072).raw.min() > 0.1
+
+
 def test_the_cost_is_stated_first_and_a_metered_back_end_needs_a_budget():
     queue, costs = Queue(0, None), []
     backend = Backend("paid", queue, metered=True)
@@ -127,8 +141,10 @@ def test_other_work_never_takes_up_an_interrupted_job(monkeypatch):
 def test_bad_requests_are_explained():
     with pytest.raises(QuantumError, match="no back end"):
         open_backend("qpu")
-    with pytest.raises(QuantumError, match="has 2 qubits"):
+    with pytest.raises(QuantumError, match="runs 2 qubits"):
         sampled_kernel(X, backend=Backend.simulating(GenericBackendV2(2)))
+    with pytest.raises(QuantumError, match="runs 20 qubits"):
+        sampled_kernel(np.ones((2, 40)))
     with pytest.raises(QuantumError, match="out of range"):
         sampled_kernel(X, shots=0)
 

@@ -76,6 +76,8 @@ def differences(old: Policy, new: Policy) -> tuple[str, ...]:
 
 def _bears_on(mission: Mission, case: Experience) -> bool:
     """An override aimed elsewhere than the diagnosis, or commands since changed, say nothing about this policy."""
+    if not case.order.incident.diagnosis.causes:
+        return False
     sent, suspect = case.order.intent.procedure, mission.components.get(case.cause.component)
     listed = mission.policy.procedure(sent.action, sent.target)
     if suspect is None or listed is None or case.cause.kind == "sensor":

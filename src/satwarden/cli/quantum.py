@@ -47,7 +47,11 @@ def kernel(
     dry_run: DryRun = False,
     seed: Seed = None,
 ) -> None:
-    """Print the kernel matrix between rows of angles, as CSV."""
+    """Print the kernel matrix between rows of angles, as CSV.
+
+    \b
+    Example: satwarden quantum kernel angles.csv --layers 2 --backend ideal
+    """
     import numpy as np
 
     from satwarden import quantum
@@ -82,7 +86,11 @@ def validate(
     by: Person = None,
     as_json: AsJson = False,
 ) -> None:
-    """Measure the kernel's noise on a back end, and widen the novelty band by it."""
+    """Measure the kernel's noise on a back end, and widen the novelty band by it.
+
+    \b
+    Example: satwarden quantum validate run --backend aer:fake_guadalupe
+    """
     if out:
         require_room(out, replace)
     from satwarden import quantum, validation
@@ -111,7 +119,11 @@ def validate(
 
 @app.command()
 def export(model: Annotated[Path, typer.Argument(metavar="MODEL", help="From `fit`.")]) -> None:
-    """Print a model's feature map as OpenQASM 3, whose inputs are the angles."""
+    """Print a model's feature map as OpenQASM 3, whose inputs are the angles.
+
+    \b
+    Example: satwarden quantum export sat.model
+    """
     from satwarden.quantum import to_circuit
     from satwarden.quantum.extra import need
 
@@ -132,7 +144,11 @@ def tail(
     seed: Seed = None,
     as_json: AsJson = False,
 ) -> None:
-    """Estimate the mass on an incident's unknown and rare causes, by amplitude estimation."""
+    """Estimate the mass on an incident's unknown and rare causes, by amplitude estimation.
+
+    \b
+    Example: satwarden quantum tail run sat-0001 --out tail.html
+    """
     from satwarden import quantum, tails
 
     diagnosis, on, told = tails.read_diagnosis(run, incident), quantum.open_backend(backend, seed), _stating(dry_run)
@@ -171,7 +187,7 @@ def _angles(path: Path) -> np.ndarray:
         if path.stat().st_size > _MOST_FILE_BYTES:
             raise InputError(f"{path}: over {_MOST_FILE_BYTES:,} bytes. Give fewer rows.")
         with warnings.catch_warnings(action="error"):  # NumPy only warns of an empty file
-            angles = np.loadtxt(path, delimiter=",", quotechar='"', ndmin=2, encoding="utf-8-sig")
+            angles = np.loadtxt(path, delimiter=",", quotechar='"', comments=None, ndmin=2, encoding="utf-8-sig")
         return np.asarray_chkfinite(angles)
     except (OSError, ValueError, UserWarning) as error:
         cause = terminal.plain(str(error).rstrip("."))

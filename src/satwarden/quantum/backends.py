@@ -10,12 +10,15 @@ from typing import Any
 from satwarden.errors import QuantumError
 from satwarden.quantum.extra import need
 
+SIMULATED_QUBITS = 20
+
 
 @dataclass(frozen=True)
 class Backend:
     name: str  # goes into the record, and tells one back end's interrupted work from another's
     sampler: Any  # any Qiskit `BaseSamplerV2`
     device: Any = None  # the `BackendV2` to transpile for
+    most_qubits: int | None = None  # that it can simulate
     noiseless: bool = False  # its only error is that of finite shots
     metered: bool = False  # shots cost money or quota, so none is spent without a budget
     fetch: Callable[[str], Any] | None = None  # finds a job by its id, where jobs outlive this process
@@ -23,7 +26,7 @@ class Backend:
     @staticmethod
     def simulating(device: Any, seed: int | None = None) -> Backend:
         """Aer, with the gates, wiring and noise of a `BackendV2`."""
-        return Backend(f"aer:{device.name}", _aer().from_backend(device, seed=seed), device)
+        return Backend(f"aer:{device.name}", _aer().from_backend(device, seed=seed), device, SIMULATED_QUBITS)
 
 
 def open_backend(name: Backend | str, seed: int | None = None) -> Backend:
@@ -31,7 +34,7 @@ def open_backend(name: Backend | str, seed: int | None = None) -> Backend:
     if isinstance(name, Backend):
         return name
     if name == "ideal":
-        return Backend(name, _aer()(seed=seed), noiseless=True)
+        return Backend(name, _aer()(seed=seed), most_qubits=SIMULATED_QUBITS, noiseless=True)
     kind, device_name = parse_name(name)
     service = None if device_name.startswith("fake_") else _account()
     device = _real(service, device_name) if service else _snapshot(device_name)
@@ -41,7 +44,7 @@ def open_backend(name: Backend | str, seed: int | None = None) -> Backend:
     if service:
         return Backend(name, sampler, device, metered=True, fetch=service.job)
     sampler.options.simulator.seed_simulator = seed
-    return Backend(name, sampler, device)
+    return Backend(name, sampler, device, SIMULATED_QUBITS)
 
 
 def parse_name(name: str) -> tuple[str, str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,7 +18,6 @@ from satwarden.quantum.backends import Backend
 from satwarden.quantum.extra import need
 
 MOST_SHOTS = 1_000_000  # of one circuit, and of one job
-MOST_CIRCUITS = 1_000_000
 _JOB_CIRCUITS = 300
 
 
@@ -145,12 +145,13 @@ def _is_lost(job: Any, error: Exception) -> bool:
 
 def _transpiled(circuit: Any, backend: Backend) -> Any:
     qiskit, device = need("qiskit"), backend.device
+    most = min(device.num_qubits if device else math.inf, backend.most_qubits or math.inf)
+    if circuit.num_qubits > most:
+        raise QuantumError(
+            f"{backend.name} runs {most} qubits, and this needs {circuit.num_qubits}. Choose a larger back end."
+        )
     if device is None:
         return qiskit.transpile(circuit, basis_gates=["rz", "sx", "cx"], optimization_level=1, seed_transpiler=0)
-    if device.num_qubits < circuit.num_qubits:
-        raise QuantumError(
-            f"{backend.name} has {device.num_qubits} qubits, and this needs {circuit.num_qubits}. Choose a larger one."
-        )
     return qiskit.transpile(circuit, device, optimization_level=2, seed_transpiler=0)
 
 

@@ -12,10 +12,11 @@ from satwarden.errors import QuantumError
 from satwarden.quantum.backends import Backend, open_backend
 from satwarden.quantum.circuits import overlap_circuit, overlap_values
 from satwarden.quantum.exact import paired_angles
-from satwarden.quantum.jobs import MOST_CIRCUITS, Cost, Plan, Task
+from satwarden.quantum.jobs import Cost, Plan, Task
 from satwarden.quantum.maps import FeatureMap
 
 SHOTS = 1024
+MOST_CIRCUITS = 1_000_000
 _REPAIR_ROUNDS = 100
 
 

@@ -72,14 +72,19 @@ class Validator:
     def hand_out(self) -> None:
         if self._latest is None:
             return
-        noise = self._latest.noise
+        noise, troubles = self._latest.noise, []
         for satellite in self._service.satellites:
             if self._service.jobs.stopping.is_set():
                 return
             lookout = satellite.lookout
-            if lookout and lookout.frames and not satellite.trouble and lookout.state.watches[0].kernel_noise != noise:
-                with satellite.opened() as run:
-                    run.hear(noise, "The service")
+            if lookout and lookout.frames and lookout.state.watches[0].kernel_noise != noise:
+                try:
+                    with satellite.opened() as run:
+                        run.hear(noise, "The service")
+                except SatwardenError as error:  # one damaged run must not keep the band from the rest
+                    troubles.append(error)
+        if troubles:
+            raise troubles[0]
 
 
 def _announce(cost: Cost) -> None:
