@@ -47,6 +47,7 @@ _NEEDS = {"short shape": WINDOWS[0], "long shape": WINDOWS[1], "drift": LAG, "ju
 AMPLE = 2000  # frames: the unit in which the amount of training data is counted
 UNSEEN_SHIFT = 0.035  # of its range: what a channel may differ by on another day, after AMPLE frames of training
 BLOCK = 512  # frames that the certificate takes as one trial
+CROWDING = 0.12  # further margin for each e-fold in the number of channels
 OFF = 1e9
 
 
@@ -72,7 +73,7 @@ def calibrate(
     scarcity, restlessness = 1 + 0.14 * share**0.5, _restlessness(maxima, floors)
     tail = max(1 - 0.045 * np.log(per_day * days), 0.7)
     # The more channels, the more chances that one strays; a test of the whole spacecraft is taken only once.
-    crowding = views.as_tests(np.full((channels, 1), restlessness**0.85 * (1 + 0.06 * np.log(channels))), 1)
+    crowding = views.as_tests(np.full((channels, 1), restlessness**0.85 * (1 + CROWDING * np.log(channels))), 1)
     margins = margin * crowding * scarcity * tail
     widths = np.where(_meaningless(maxima, signals) | ~judged.any(0), OFF, level * margins).astype("f4")
     thresholds = Thresholds(
