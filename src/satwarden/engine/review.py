@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from satwarden.engine.tracker import Tracker
 
 IMPLICATED = 0.75  # evidence at which a channel is listed though it is not in alarm
+MOVED = 1.2  # or how many times its usual moves it made, around the raise
+CROWD_SHARE, LEAST_CROWD = 1 / 3, 8  # of the channels
 
 
 def review(tracker: Tracker, case: Case, row: int, cleared: bool = False) -> None:
@@ -26,10 +28,10 @@ def review(tracker: Tracker, case: Case, row: int, cleared: bool = False) -> Non
     if case.view is None:
         tracker.watch.incidents += 1
     draft = _describe(tracker, case, row, cleared)
-    if case.view and not cleared:
+    aged = frame - case.raised_frame >= 1.25 * (case.view_frame - case.raised_frame)
+    if case.view and not (cleared or aged or _has_grown(draft, case.view)):
         glance = _decide(tracker, case, row, draft, sample=False)
-        aged = frame - case.raised_frame >= 1.25 * (case.view_frame - case.raised_frame)
-        if not aged and not _differs(glance, case.view):
+        if _conclusions(glance) == _conclusions(case.view):
             return
     case.view, case.view_frame = _decide(tracker, case, row, draft, sample=True), frame
     tracker.changes.append(case.view)
@@ -45,7 +47,7 @@ def _describe(tracker: Tracker, case: Case, row: int, cleared: bool) -> Incident
     model, watch, trace = tracker.model, tracker.watch, tracker.block.trace
     now, score = moment(trace.time_us[row]), float(case.peak.max())
     ranked = np.argsort(-(case.size + case.peak + case.moved), kind="stable")
-    implicated = (case.peak > IMPLICATED) | (case.moved > 1.2)
+    implicated = (case.peak > IMPLICATED) | _movers(case.moved)
     return Incident(
         id=case.view.id if case.view else watch.latest_id,
         satellite=watch.satellite,
@@ -61,6 +63,12 @@ def _describe(tracker: Tracker, case: Case, row: int, cleared: bool) -> Incident
     )
 
 
+def _movers(moved: np.ndarray) -> np.ndarray:
+    """When a crowd of channels has moved, a lesser move at the same time is unlikely to be chance."""
+    crowd = np.count_nonzero(moved > MOVED) >= max(CROWD_SHARE * len(moved), LEAST_CROWD)
+    return moved > (MOVED / 2 if crowd else MOVED)
+
+
 def _decide(tracker: Tracker, case: Case, row: int, draft: Incident, sample: bool) -> Incident:
     model, block = tracker.model, tracker.block
     now_us = int(block.trace.time_us[row])
@@ -69,8 +77,9 @@ def _decide(tracker: Tracker, case: Case, row: int, draft: Incident, sample: boo
     diagnosis = model.diagnoser.diagnose(case.symptoms, tracker.watch.beliefs, case.members, elsewhere, key, sample)
     incident, stale = draft.model_copy(update={"diagnosis": diagnosis}), block.reading.stale[row]
     held = np.where(stale, np.nan, block.reading.held[row])
-    if not sample and case.view:  # a glance makes do with the last forecast
-        incident = incident.model_copy(update={"outlook": case.view.outlook})
+    if not sample and case.view:  # a glance makes do with the last evidence and forecast
+        diagnosis = diagnosis.model_copy(update={"paths": case.view.diagnosis.paths})
+        incident = draft.model_copy(update={"diagnosis": diagnosis, "outlook": case.view.outlook})
     elif not incident.cleared:
         incident = foreseeing.with_outlook(model, tracker.watch, incident, now_us, held)
     situation = Situation(
@@ -88,10 +97,10 @@ def _decide(tracker: Tracker, case: Case, row: int, draft: Incident, sample: boo
     return incident.model_copy(update={"actions": plan(model.mission, situation)})
 
 
-def _differs(new: Incident, old: Incident) -> bool:
-    def gist(incident: Incident) -> tuple:
-        leading = [(cause.component, cause.kind) for cause in incident.diagnosis.causes[:1]]
-        responses = [(action.action, action.target, action.status) for action in incident.actions]
-        return incident.severity, set(incident.channels), leading, responses
+def _has_grown(new: Incident, old: Incident) -> bool:
+    return new.severity != old.severity or set(new.channels) != set(old.channels) or new.score > 1.25 * old.score
 
-    return gist(new) != gist(old) or new.score > 1.25 * old.score
+
+def _conclusions(incident: Incident) -> tuple:
+    leading = [(cause.component, cause.kind) for cause in incident.diagnosis.causes[:1]]
+    return leading, [(action.action, action.target, action.status) for action in incident.actions]
