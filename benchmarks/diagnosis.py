@@ -1,11 +1,12 @@
-"""Diagnosis on the project's simulator, which the shipped weights have never seen.
+"""Diagnosis on the project's simulator, none of whose data went into the shipped weights.
 
-python benchmarks/diagnosis.py [faults|parts|doubles|drift ...] [--faults N] [--model FILE]
+python benchmarks/diagnosis.py [faults|parts|doubles|drift ...] [--faults N] [--days N] [--model FILE]
 """
 
 import argparse
 import time
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -48,9 +49,11 @@ def campaign(model, count, seed, starts_s=(ONSET_S,)):
             yield flight.labels, fly(model, flight)[1]
 
 
-def first_incident(label, output):
-    """The last view of the first incident raised during the fault."""
-    views = {change.id: change for change in output.changes if change.raised >= label.start}
+def first_incident(label, output, within=timedelta.max):
+    """The last view of the first incident raised during the fault, up to so long after its alarm."""
+    views = {
+        view.id: view for view in output.changes if view.raised >= label.start and view.updated - view.raised <= within
+    }
     return min(views.values(), key=lambda view: view.raised, default=None)
 
 
@@ -80,12 +83,18 @@ def report(name, pairs, faults):
 
 
 def faults(model, count):
-    found = [(label, first_incident(label, output)) for (label,), output in campaign(model, count, seed=1)]
-    pairs = [(label, incident.diagnosis) for label, incident in found if incident]
+    pairs, early = [], []
+    for (label,), output in campaign(model, count, seed=1):
+        if incident := first_incident(label, output):
+            pairs.append((label, incident.diagnosis))
+            early.append((label, first_incident(label, output, timedelta(minutes=30)).diagnosis))
     report("End to end", pairs, count)
+    report("30 minutes after the alarm", early, count)
     for kind in sorted({label.fault for label, _ in pairs}):
-        right = [top(found)[0] == label.component for label, found in pairs if label.fault == kind]
-        print(f"  {kind}: {sum(right)} of {len(right)}")
+        own = [(label, found) for label, found in pairs if label.fault == kind]
+        component = sum(top(found)[0] == label.component for label, found in own)
+        told = sum(found.causes[0].kind == label.kind for label, found in own)
+        print(f"  {kind}: of {len(own)}, right component {component}, sensor or real {told}")
 
 
 def rediagnose(diagnoser, incident, trace, sample=False):
@@ -101,7 +110,7 @@ def parts(model, count):
     cases, rng = [case for case in found if case[1]], np.random.default_rng(0)
     healthy, edges = [fly(model, simulator.simulate(48, seed=99))[1].trace], model.mission.dependencies
     names = list(model.mission.components)
-    renamings = [dict(zip(names, rng.permutation(names).tolist(), strict=True)) for _ in range(3)]
+    renamings = [dict(zip(names, rng.permutation(names).tolist(), strict=True)) for _ in range(2)]
     graphs = {
         "Declared edges": edges,
         "No edges": (),
@@ -124,7 +133,7 @@ def parts(model, count):
 def faithfulness(diagnoser, cases, rng):
     falls, channels = [], np.array(diagnoser.graph.channels)
     for _, incident, trace in cases:
-        symptoms, found = rediagnose(diagnoser, incident, trace)
+        symptoms, found = rediagnose(diagnoser, incident, trace, sample=True)
         cited = sorted((pair for path in found.paths for pair in path.channels), key=lambda pair: -pair[1])[:2]
         disturbed = list(dict.fromkeys([*incident.channels, *(name for name, _ in cited)]))
         chances = (rng.choice(pool, len(cited), replace=False) for pool in (channels, disturbed))
@@ -181,7 +190,7 @@ def doubles(model, count):
         print(f"Two faults {name}: of {len(named)}, neither, one and both named", np.bincount(named, minlength=3))
 
 
-def drift(days=182, cadence_s=60, swings_a_year=0.1, probes_a_day=2):
+def drift(days, cadence_s=60, swings_a_year=0.1, probes_a_day=2):
     """One ageing satellite. Faults strike copies of it, and the verdict on each goes back to the original."""
     healthy = simulator.simulate(24 * 14, cadence_s=cadence_s)
     model = satwarden.fit(healthy.telemetry, simulator.mission(), healthy.commands)
@@ -194,12 +203,12 @@ def drift(days=182, cadence_s=60, swings_a_year=0.1, probes_a_day=2):
         (flight,) = copy.advance(4 * 3600)
         if incident := first_incident(label := flight.labels[0], fly(model, flight, state)[1]):
             pairs.append((probe, label, incident.diagnosis))
-            verdict, watch = Verdict(incident=str(probe), component=label.component), state.watches[0]
-            beliefs = model.diagnoser.hear(watch.beliefs, incident.diagnosis, verdict)
-            state = replace(state, watches=(replace(watch, beliefs=beliefs),))
+            verdict, (track,) = Verdict(incident=str(probe), component=label.component), state.tracks
+            beliefs = model.diagnoser.hear(track.watch.beliefs, incident.diagnosis, verdict)
+            state = engine.State((replace(track, watch=replace(track.watch, beliefs=beliefs)),))
     third = days * probes_a_day / 3
     for n in range(3):
-        report(f"Drift, months {2 * n + 1} and {2 * n + 2}", [p[1:] for p in pairs if p[0] // third == n], round(third))
+        report(f"Drift, third {n + 1}", [p[1:] for p in pairs if p[0] // third == n], round(third))
     report("Drift, all", [pair[1:] for pair in pairs], days * probes_a_day)
     print(
         f"Temperature went from {model.diagnoser.start().temperature:.2f} to {state.watches[0].beliefs.temperature:.2f}"
@@ -220,10 +229,14 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", nargs="*", default=["faults", "parts", "doubles", "drift"])
     parser.add_argument("--faults", type=int, default=1200, help="the other studies take a share of this")
+    parser.add_argument("--days", type=int, default=182, help="of drift")
     parser.add_argument("--model", type=Path, help="kept here between runs")
     options = parser.parse_args()
-    for study, share in {faults: 1, parts: 4, doubles: 16}.items():
-        if study.__name__ in options.studies:
-            study(fitted(options.model), options.faults // share)
+    shares = {
+        study: share for study, share in {faults: 1, parts: 6, doubles: 20}.items() if study.__name__ in options.studies
+    }
+    model = fitted(options.model) if shares else None
+    for study, share in shares.items():
+        study(model, options.faults // share)
     if "drift" in options.studies:
-        drift()
+        drift(options.days)

@@ -26,6 +26,8 @@ def study(systems, steps):
     for name, members in (groups | {kind: kinds == KINDS.index(kind) for kind in LEFT_OUT}).items():
         flagged = (scores[members] > network.strangeness_limit).mean()
         print(f"{name}: {members.sum()} windows, flagged {flagged:.2f}, right component {named[members].mean():.2f}")
+    looser = (scores[unseen] > np.quantile(scores[known], 0.8)).mean()
+    print(f"At the limit that a fifth of the known pass, {looser:.2f} of those left out are flagged")
     print(f"AUROC of left-out against known: {roc_auc_score(unseen[unseen | known], scores[unseen | known]):.2f}")
 
 

@@ -28,6 +28,9 @@ def refit(model, fly):
         (FRICTION, ("wheel_1", "component", None)),
         (SHORT, ("payload", "component", None)),
         (("string_loss", "solar_array"), ("solar_array", "component", None)),
+        (("rotor_imbalance", "wheel_2"), ("wheel_2", "component", None)),
+        (("regulator_sag", "power_bus"), ("power_bus", "component", None)),
+        (("bias", "pointing_error"), ("attitude_control", "sensor", "pointing_error")),
         (("stuck", "radio_temp"), ("radio", "sensor", "radio_temp")),
         (("bias", "bus_current"), ("power_bus", "sensor", "bus_current")),
     ],
@@ -48,8 +51,13 @@ def test_the_parts_of_a_diagnosis_agree(model, fly, diagnose, sample):
     assert sum(mass for _, mass in found.subsystems) + found.unknown == pytest.approx(1, abs=2e-3)
     assert found.aleatoric + found.epistemic == pytest.approx(found.entropy, abs=1e-5)
     assert found.conformal_set[0] == next(iter(found.components))
-    assert found.causes[0].component in found.summary and found.paths[0].channels[0][0] in found.summary
     assert Diagnosis.model_validate_json(found.model_dump_json()) == found
+
+
+def test_the_fast_path_agrees_with_sampling_which_alone_gives_the_evidence(model, fly, diagnose):
+    fast, full = (diagnose(model.diagnoser, fly(FRICTION)[1].trace, sample=sample) for sample in (False, True))
+    assert fast.components["wheel_1"] == pytest.approx(full.components["wheel_1"], abs=0.05) and not fast.paths
+    assert full.causes[0].component in full.summary and full.paths[0].channels[0][0] in full.summary
 
 
 def test_the_recorded_key_repeats_the_samples(model, fly, diagnose):

@@ -8,6 +8,7 @@ from satwarden.diagnosis.features import Evidence
 from satwarden.diagnosis.network import Network
 from satwarden.diagnosis.pretrained import SHIPPED, shipped
 from satwarden.diagnosis.pretraining import descent
+from satwarden.diagnosis.pretraining.__main__ import STEPS, SYSTEMS
 from satwarden.diagnosis.pretraining.batches import batches
 from satwarden.diagnosis.pretraining.cases import FOREIGN, generate
 from satwarden.diagnosis.pretraining.plant import Plant
@@ -47,6 +48,10 @@ def test_the_shipped_weights_still_fit_the_features(systems):
     logits, right, _, _, kinds = score(shipped(), systems)
     assert right[logits.argmax(0), np.arange(len(kinds))][kinds != FOREIGN].mean() > 0.75
     assert SHIPPED.stat().st_size < 2_000_000
+
+
+def test_the_shipped_weights_come_from_the_commands_defaults():
+    assert shipped().recipe == f"--systems {SYSTEMS} --steps {STEPS} --seed 0"
 
 
 def test_jax_on_a_padded_system_agrees_with_numpy_on_the_bare_one(systems):

@@ -70,19 +70,21 @@ class Diagnoser:
         key: int,
         sample: bool,
     ) -> Diagnosis:
-        """`implicated` marks this incident's channels, and `elsewhere` those that other open incidents hold."""
+        """`implicated` marks this incident's channels, and `elsewhere` those that other open incidents hold.
+
+        Without `sample` this is the fast path: one pass, which gives the posterior but no paths or summary.
+        """
         graph, layout = self.graph, self.describer.layout
         evidence = self._own_evidence(symptoms.while_shown(implicated), implicated, elsewhere & ~implicated)
-        suspects, silenced = explanation.without_each(graph, evidence)
+        suspects, silenced = explanation.without_each(graph, evidence, explanation.SUSPECT_CHANNELS if sample else 0)
         passes = self.network.once(layout, silenced)
         # The stranger the symptoms are to the network, the more the graph alone has a say.
         unsure = _sigmoid(2 * (passes.unknown[:1] - self.network.strangeness_limit))
         leaning = _COVERAGE_LOGIT * unsure * graph.coverage(implicated)[:, None] if unsure[0] > 0.01 else 0
         logits = self.logits(passes, silenced, beliefs) + leaning
         verdicts = self.network.sample(layout, evidence, key) if sample else passes
-        drawn = slice(None) if sample else slice(1)
-        known = softmax(self.logits(verdicts, evidence, beliefs) + leaning if sample else logits[:, drawn])
-        log_odds = verdicts.unknown[drawn] + beliefs.priors(graph)[-1]
+        known = softmax(self.logits(verdicts, evidence, beliefs) + leaning if sample else logits)
+        log_odds = verdicts.unknown + beliefs.priors(graph)[-1]
         credible = known * _sigmoid(-log_odds) * self._credence(implicated)[:, None]
         posteriors = np.concatenate([credible, np.maximum(1 - credible.sum(0, keepdims=True), 0)])
 
@@ -98,7 +100,7 @@ class Diagnoser:
         diagnosis = Diagnosis(
             causes=self._causes(evidence, ranked.tolist(), posterior[ranked]),
             unknown=_stated(posterior[-1]),
-            concurrent=self._concurrent(evidence, _sigmoid(verdicts.faulty[:, drawn]).mean(1), posterior, leader),
+            concurrent=self._concurrent(evidence, _sigmoid(verdicts.faulty).mean(1), posterior, leader),
             subsystems=self._subsystems(np.bincount(graph.blamed, posterior[:-1])),
             conformal_set=tuple(graph.components[n] for n in conformal),
             coverage=COVERAGE,
@@ -106,13 +108,16 @@ class Diagnoser:
             aleatoric=_stated(total - epistemic),
             epistemic=_stated(epistemic),
             unfamiliar=bool(strangeness(log_odds.mean(), np.array(epistemic)) > self.network.strangeness_limit),
-            paths=explanation.paths(graph, leader, explanation.parts(suspects, logits, leader, evidence)),
             calibrated=True,
             temperature=beliefs.temperature,
             sampled=sample,
             key=key if sample else 0,
         )
-        return diagnosis.model_copy(update={"summary": explanation.summary(graph, diagnosis, evidence)})
+        if not sample:
+            return diagnosis
+        paths = explanation.paths(graph, leader, explanation.parts(suspects, logits, leader, evidence))
+        summary = explanation.summary(graph, diagnosis, paths, evidence)
+        return diagnosis.model_copy(update={"paths": paths, "summary": summary})
 
     def logits(self, verdicts: Verdicts, evidence: Evidence, beliefs: Beliefs) -> np.ndarray:
         """Of the known hypotheses, with this mission's tuning and this satellite's priors and temperature."""
@@ -135,8 +140,8 @@ class Diagnoser:
 
     def _credence(self, implicated: np.ndarray) -> np.ndarray:
         """With no dependencies nothing links a quiet component to the alarm, so most of its share goes to "unknown"."""
-        linked = bool(self.graph.dependencies) | np.isin(self.graph.blamed, self.graph.owner[implicated])
-        return np.where(linked, 1, _UNLINKED_CREDENCE)
+        linked = bool(self.graph.dependencies) | (self.graph.tally(implicated) > 0)
+        return np.where(linked, 1, _UNLINKED_CREDENCE)[self.graph.blamed]
 
     def _causes(self, evidence: Evidence, hypotheses: list[int], probabilities: np.ndarray) -> tuple[Cause, ...]:
         graph, count = self.graph, len(self.graph.components)

@@ -25,10 +25,10 @@ def loudness(evidence: Evidence) -> np.ndarray:
     return np.sort(evidence.channels[:, 0, _SIZES], axis=1)[:, -3:].mean(1)
 
 
-def without_each(graph: Graph, evidence: Evidence) -> tuple[np.ndarray, Evidence]:
+def without_each(graph: Graph, evidence: Evidence, count: int) -> tuple[np.ndarray, Evidence]:
     """The most disturbed channels; and the case as it is, followed by a copy with each of them silenced."""
     loud = loudness(evidence)
-    suspects = np.argsort(-loud, kind="stable")[:SUSPECT_CHANNELS]
+    suspects = np.argsort(-loud, kind="stable")[:count]
     channels, links, age = (part.repeat(1 + len(suspects), axis=1) for part in evidence)
     for case, channel in enumerate(suspects, 1):
         channels[channel, case] = 0
@@ -64,13 +64,13 @@ def paths(graph: Graph, leader: int, shares: dict[int, float]) -> tuple[Evidence
     return tuple(sorted(found, key=lambda path: -path.share)[:PATHS])
 
 
-def summary(graph: Graph, diagnosis: Diagnosis, evidence: Evidence) -> str:
+def summary(graph: Graph, diagnosis: Diagnosis, found: tuple[EvidencePath, ...], evidence: Evidence) -> str:
     """Such as: wheel_1, 86%; or the sensor behind rw1_power, 5%; something unknown, 3%. rw1_temp is high."""
     options = [f"{_named(cause)}, {_percent(cause.probability)}" for cause in diagnosis.causes[:3]]
     options = [option for n, option in enumerate(options) if n == 0 or diagnosis.causes[n].probability >= 0.03]
     sentences = [f"Likeliest cause: {'; or '.join(options)}; something unknown, {_percent(diagnosis.unknown)}."]
     clauses = []
-    for path in diagnosis.paths[:3]:
+    for path in found[:3]:
         seen = " and ".join(
             f"{name} {_behaviour(evidence, graph.channels.index(name))}" for name, _ in path.channels[:2]
         )

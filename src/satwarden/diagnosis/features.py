@@ -50,6 +50,15 @@ class Evidence(NamedTuple):
     age: np.ndarray  # (1, cases, 1)
 
 
+class _Loudest(NamedTuple):
+    """Each component's most disturbed channel, by each tracked residual: (cases, tracked, components, ...)."""
+
+    channels: np.ndarray
+    strength: np.ndarray  # 0 to 1
+    course: np.ndarray  # over the bins, about its mean, as a unit vector
+    whole: np.ndarray  # likewise, with its mean
+
+
 @dataclass(frozen=True)
 class Describer:
     graph: Graph
@@ -92,24 +101,32 @@ class Describer:
         shares = size / np.maximum(size.max(-1, keepdims=True), 1)
         tracked, signals = scores[:, :, TRACKED], means[:, :, [LEVEL, RATE]]
         courses, activity = _directions(tracked, weights), _activity(signals, weights)
+        time = _directions(np.cumsum(weights, axis=1)[:, :, None, None], weights)
+        loudest = self._loudest(tracked, courses, size[:, TRACKED], weights)
         features = [
             np.arcsinh(np.concatenate(sizes, axis=1)) / 2,
             2 * shares,
             np.arcsinh(4 * whole[:, : LINEAR.stop]) / 2,
-            _likeness(courses, activity, _directions(context[:, :, None], weights), weights, size[:, TRACKED]),
-            self._sensor_fit(means[:, :, LINEAR], weights, frames),
+            _likeness(courses, activity, time, _directions(context[:, :, None], weights), size[:, TRACKED]),
+            self._sensor_fit(means[:, :, LINEAR], weights, overall[:, LINEAR]),
+            self._sibling_features(loudest, activity),
         ]
         channels = np.concatenate(features, axis=1).transpose(2, 0, 1)
-        links = self._link_features(tracked, courses, activity, size[:, TRACKED], weights)
+        links = self._link_features(loudest, activity)
         age = np.log2(np.maximum(frames, 1), dtype=np.float32)[None, :, None] / 3 - 2
         return Evidence(np.ascontiguousarray(channels, np.float32), links, age)
 
-    def _sensor_fit(self, residuals: np.ndarray, weights: np.ndarray, frames: np.ndarray) -> np.ndarray:
-        """How much of all residuals would vanish if just this channel were misread, and how much would be left."""
+    def _sensor_fit(self, residuals: np.ndarray, weights: np.ndarray, overall: np.ndarray) -> np.ndarray:
+        """How much of all residuals would vanish if just this channel were misread, and how much would be left.
+
+        Then each channel's residuals once the likeliest misreading is put right. Nothing is left of a bad sensor,
+        while a real fault keeps its faint side effects, which the loud channel no longer drowns.
+        """
         scatter, signatures = self._signatures
         scores = (residuals / scatter).reshape(*weights.shape, -1)
         scores = np.concatenate([scores, weights[:, None] @ scores], axis=1)
-        explained = (scores.reshape(-1, scores.shape[-1]) @ signatures).reshape(*scores.shape[:2], -1) ** 2
+        errors = (scores.reshape(-1, scores.shape[-1]) @ signatures).reshape(*scores.shape[:2], -1)
+        explained = errors * errors
         total = (scores * scores).sum(-1, keepdims=True)
         features = []
         for part in (np.pad(weights, ((0, 0), (0, 1))), np.eye(1, BINS + 1, BINS, np.float32)):
@@ -117,29 +134,42 @@ class Describer:
             left = np.maximum(everything - gone, 1)
             rivals = np.log(left / left.min(-1, keepdims=True))
             features += [2 * gone / everything, np.log(everything / left) / 2, np.exp(-5 * rivals) * (gone > 0)]
-        return np.concatenate(features, axis=1)
+        suspect = np.arange(errors.shape[-1]) == (weights[:, None] @ explained[:, :-1]).argmax(-1)
+        rest = scores - (errors @ suspect[..., None]) * (suspect.astype(np.float32) @ signatures.T)[:, None]
+        rest = rest.reshape(*rest.shape[:2], *scatter.shape)
+        sizes = rest[:, -1] * scatter / overall, np.sqrt(_mean(weights[:, None], rest[:, :-1] ** 2)[:, 0])
+        return np.concatenate([*features, *(np.arcsinh(size) / 2 for size in sizes)], axis=1)
 
-    def _link_features(
-        self, scores: np.ndarray, courses: np.ndarray, activity: np.ndarray, size: np.ndarray, weights: np.ndarray
-    ) -> np.ndarray:
+    def _loudest(self, scores: np.ndarray, courses: np.ndarray, size: np.ndarray, weights: np.ndarray) -> _Loudest:
+        table, filled = self._members
+        channels = table[np.arange(len(table)), (size[:, :, table] * filled).argmax(-1)]
+        case, series = np.ogrid[: len(size), : len(TRACKED)]
+        place = case[..., None], slice(None), series[..., None], channels
+        whole = scores[place] * np.sqrt(weights)[:, None, None]
+        whole /= np.linalg.norm(whole, axis=-1, keepdims=True) + 1e-6
+        strength = np.tanh(np.take_along_axis(size, channels, axis=2) / 4) * filled[:, 0]
+        return _Loudest(channels, strength, courses[place], whole)
+
+    def _sibling_features(self, loudest: _Loudest, activity: np.ndarray) -> np.ndarray:
+        """How well each channel accounts for the course of its component's loudest, and how well any sibling does.
+
+        An excess of heat that follows the unit's own current is no fault of the thermometer.
+        """
+        (table, filled), owner = self._members, self.graph.owner
+        fits = loudest.course[:, :, owner].transpose(0, 2, 1, 3) @ activity.transpose(0, 3, 1, 2)
+        power = (fits * fits).sum(-1).transpose(0, 2, 1) * loudest.strength[:, :, owner]
+        siblings = power * (loudest.channels[:, :, owner] != np.arange(len(owner)))
+        return 2 * np.concatenate([power, (siblings[:, :, table] * filled).max(-1)[:, :, owner]], axis=1)
+
+    def _link_features(self, loudest: _Loudest, activity: np.ndarray) -> np.ndarray:
         """How the receiver's most disturbed channel varies with the sender's channels and with their residuals.
 
         An error that shows only while a neighbour is active points at that neighbour.
         """
-        links, cases = self.graph.links, len(size)
+        links, cases = self.graph.links, len(activity)
         if not len(links):
             return np.zeros((0, cases, 6 * len(TRACKED)), np.float32)
-        table, filled = self._members
-        rank = (size[:, :, table] * filled).argmax(-1)
-        leaders = table[np.arange(len(table)), rank]  # (cases, tracked, components)
-        senders, receivers = links.T
-
-        def of_leaders(series: np.ndarray) -> np.ndarray:
-            return np.take_along_axis(series.transpose(0, 2, 3, 1), leaders[..., None], axis=2)
-
-        strength = np.tanh(np.take_along_axis(size, leaders, axis=2) / 4) * filled[:, 0]
-        course, whole = of_leaders(courses), of_leaders(scores) * np.sqrt(weights)[:, None, None]
-        whole /= np.linalg.norm(whole, axis=-1, keepdims=True) + 1e-6
+        (table, filled), (senders, receivers), (_, strength, course, whole) = self._members, links.T, loudest
         both = strength[:, :, senders] * strength[:, :, receivers]
         together = [np.einsum("ktlb,ktlb->ktl", x[:, :, senders], x[:, :, receivers]) * both for x in (course, whole)]
 
@@ -268,13 +298,15 @@ def _activity(signals: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def _likeness(
-    courses: np.ndarray, activity: np.ndarray, context: np.ndarray, weights: np.ndarray, size: np.ndarray
+    courses: np.ndarray, activity: np.ndarray, time: np.ndarray, context: np.ndarray, size: np.ndarray
 ) -> np.ndarray:
     """How each tracked residual varies with its channel's level, with its rate, with time and with the context."""
-    time = _directions(np.cumsum(weights, axis=1)[:, :, None, None], weights)
     flat = courses.reshape(*courses.shape[:2], -1)
     shared = np.concatenate([time, context], axis=-1)[:, :, 0].transpose(0, 2, 1) @ flat
     shared = shared.reshape(len(flat), -1, *courses.shape[2:])
     own = [(courses * activity[:, :, form, None]).sum(1) for form in range(2)]
-    features = [*own, shared[:, 0], (shared[:, 1:] ** 2).max(1, initial=0)]
+    # Level and time together account for all of a sensor's drift or wrong gain.
+    overlap = (time * activity[:, :, :1]).sum(1)
+    misread = own[0] ** 2 + (shared[:, 0] - overlap * own[0]) ** 2 / (1.001 - overlap**2)
+    features = [*own, shared[:, 0], (shared[:, 1:] ** 2).max(1, initial=0), misread]
     return np.concatenate([2 * feature * np.tanh(size / 4) for feature in features], axis=1)

@@ -83,6 +83,8 @@ def _adapt(
     sources = np.array([source for _, source, _ in known] + [-1] * len(injected))
     resemblance = precedents.resemblance(evidence, sources[labels, None] != sources)
     verdicts = diagnoser.network.once(diagnoser.describer.layout, evidence)
+    # Labels cover few kinds of fault, and would tilt the last layer to those. They only weigh the precedents.
+    verdicts.hidden[:, labels] = 0
 
     worth = np.where(sources < 0, INJECTED_WORTH, 1 / len(_STAGES))
     fold = np.where(sources < 0, np.arange(len(sources)), sources) % 2

@@ -112,13 +112,15 @@ class Graph:
                 frontier.append(child)
         return found
 
+    def tally(self, marked: np.ndarray) -> np.ndarray:
+        """How many of the marked channels each component owns."""
+        return np.bincount(self.owner[marked], minlength=len(self.components))
+
     def coverage(self, alarmed: np.ndarray) -> np.ndarray:
         """For each known hypothesis that owns one of these channels, the share of them that it can disturb."""
-        count, owners = len(self.components), self.owner[alarmed]
-        shares = np.concatenate([np.zeros(count), alarmed / max(len(owners), 1)])
-        for component in set(owners.tolist()):
-            shares[component] = np.isin(owners, list(self.routes(component))).mean()
-        return shares
+        owned = self.tally(alarmed)
+        reached = [owned[list(self.routes(component))].sum() if count else 0 for component, count in enumerate(owned)]
+        return np.concatenate([reached, alarmed]) / max(owned.sum(), 1)
 
     def hypothesis(self, component: str | None, kind: str | None, channel: str | None) -> np.ndarray:
         """Which hypotheses agree with a label or verdict. What it leaves unsaid may be anything."""

@@ -21,6 +21,7 @@ HEADS = 4
 RELATIONS = 8  # shared relations, of which each type of dependency is a mixture
 DROPOUT = 0.1
 SHARPNESS = 10.0  # turns cosines into logits
+_SHARES = np.eye(HEADS, dtype=np.float32).repeat(WIDTH // HEADS, axis=1)  # the part of a state that each head weighs
 
 Weights = dict[str, Any]
 
@@ -37,7 +38,7 @@ class Verdicts(NamedTuple):
     unknown: Any  # (cases,): the log odds that none of them holds
     faulty: Any  # (components, cases): the log odds that each is at fault, alone or beside another
     hidden: Any  # (components + channels, cases, LATENT): what each logit is read from
-    likeness: Any  # (cases, kinds): the cosine with each kind of fault met in training
+    likeness: Any  # (cases, kinds): the cosine with each kind of fault, in each kind of part, met in training
     doubt: Any  # (cases,): the distilled network's estimate of the epistemic uncertainty
     divergence: Any  # (components, cases): of the latent layer from its prior
 
@@ -71,7 +72,7 @@ class Network:
         divergence = ((latent**2 + xp.exp(2 * log_spread) - 1) / 2 - log_spread).sum(-1)
         if self.noise:
             latent = latent + xp.exp(log_spread) * self.noise.normal(latent.shape)
-        return self._judge(layout, channels, latent, divergence)
+        return self._judge(layout, channels, nodes, latent, divergence)
 
     def _pass_messages(self, layer: str, layout: Layout, nodes: Any, links: Any, relations: Any) -> Any:
         """Each relation, in each direction, passes its own part of the sender's state."""
@@ -88,7 +89,7 @@ class Network:
         )
         return self._linear(f"out{layer}", self._drop(self._relu(inner)))
 
-    def _judge(self, layout: Layout, channels: Any, latent: Any, divergence: Any) -> Verdicts:
+    def _judge(self, layout: Layout, channels: Any, nodes: Any, latent: Any, divergence: Any) -> Verdicts:
         xp = self.xp
         parts = self._relu(self._linear("part", latent))
         sensors = self._linear("sensor", channels) + _through(layout.owners.T, self._linear("owner", latent))
@@ -96,9 +97,10 @@ class Network:
         present = xp.concatenate([layout.present, layout.owners.T @ layout.present])[:, None]
         logits = xp.concatenate([self._linear("blame part", parts), self._linear("blame sensor", hidden[len(parts) :])])
         logits = xp.where(present > 0, 3 * logits[..., 0], -1e4)
-        suspect = (self._softmax(logits, 0)[..., None] * hidden).sum(0)
+        blame = self._softmax(logits, 0)[..., None]
+        culprit = ((blame[: len(parts)] + _through(layout.owners, blame[len(parts) :])) * nodes).sum(0)
         symptoms = self._attend("loudest", present[len(parts) :].T, channels, channels)[0]
-        case = self._relu(self._linear("case", xp.concatenate([suspect, symptoms], -1)))
+        case = self._relu(self._linear("case", xp.concatenate([(blame * hidden).sum(0), symptoms, culprit], -1)))
         likeness = self._unit(self._linear("embed", case)) @ self._unit(self.weights["kinds"]).T
         nearest = xp.log(xp.exp(SHARPNESS * likeness).sum(-1))
         unknown = self._linear("unknown", case)[..., 0] + SHARPNESS / 2 - nearest
@@ -108,8 +110,7 @@ class Network:
     def _attend(self, name: str, groups: Any, keys: Any, values: Any) -> Any:
         """Sums `values` into groups by attention. An empty choice competes too, so a group may heed none."""
         heed = self.xp.exp(6 * self.xp.tanh(self._linear(name, keys) / 3))
-        heads = self.xp.repeat(self.xp.eye(HEADS, dtype=np.float32), values.shape[-1] // HEADS, axis=1)
-        return _through(groups, _times(heed, heads) * values) * _times(1 / (1 + _through(groups, heed)), heads)
+        return _through(groups, _times(heed, _SHARES) * values) * _times(1 / (1 + _through(groups, heed)), _SHARES)
 
     def _feed(self, name: str, values: Any) -> Any:
         return self._linear(f"{name} out", self._relu(self._linear(name, values)))
@@ -149,7 +150,7 @@ def initial_weights(rng: np.random.Generator, layout: Layout, evidence: Evidence
         "coupling": (layout.link_traits.shape[-1], half),
         "relation": (2 * RELATIONS, half),
         "sensor": (WIDTH, LATENT),
-        "case": (LATENT + WIDTH, WIDTH),
+        "case": (LATENT + 2 * WIDTH, WIDTH),
     }
     shapes |= dict.fromkeys(("channel", "channel out", "lift"), (WIDTH, WIDTH))
     shapes |= dict.fromkeys(("pool", "loudest"), (WIDTH, HEADS))

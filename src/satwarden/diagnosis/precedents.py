@@ -48,7 +48,7 @@ class Precedents:
         """(hypotheses - 1, cases, 2): the best match among each hypothesis's labelled cases, and among its modes."""
         found = np.zeros((len(self.truth), evidence.age.shape[1], 2), np.float32)
         if self.names:
-            matches = self._matches(evidence) * allowed
+            matches = self._matches(evidence) ** 2 * allowed  # only a close match may overrule the network
             for hypothesis in np.flatnonzero(self.truth.any(1)):
                 found[hypothesis, :, 0] = matches[self.truth[hypothesis]].max(0)
         for mode in self.modes:
@@ -58,6 +58,8 @@ class Precedents:
 
     def name(self, evidence: Evidence, hypotheses: Sequence[int]) -> list[str | None]:
         """For one case, the type of fault that each of these hypotheses most resembles."""
+        if not self.names and not self.modes:
+            return [None] * len(hypotheses)
         matches = self._matches(evidence)[:, 0] if self.names else np.zeros(0)
         modes = [
             (float(mode.match(evidence)[0]), mode) for mode in self.modes if set(mode.hypotheses) & set(hypotheses)

@@ -13,7 +13,7 @@ from satwarden.diagnosis.network import Network, Noise, Verdicts, Weights
 from satwarden.packing import Array, unpack
 
 SHIPPED = Path(__file__).with_name("weights.safetensors")
-SAMPLES = 32
+SAMPLES = 16
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,12 @@ class Pretrained:
     def sample(self, layout: Layout, evidence: Evidence, key: int) -> Verdicts:
         """`SAMPLES` passes over one case, each with its own dropout masks and latent draws."""
         rng = np.random.default_rng(key)
-        noise = Noise(lambda shape: rng.random(shape, np.float32), lambda shape: rng.standard_normal(shape, np.float32))
-        return Network(self._widened[0], noise)(layout, Evidence(*(part.repeat(SAMPLES, 1) for part in evidence)))
+        # The case fans out at the first mask, so all that comes before is worked out once.
+        noise = Noise(
+            lambda shape: rng.random((SAMPLES, shape[-1]), np.float32),
+            lambda shape: rng.standard_normal(shape, np.float32),
+        )
+        return Network(self._widened[0], noise)(layout, evidence)
 
     @cached_property
     def _widened(self) -> list[Weights]:

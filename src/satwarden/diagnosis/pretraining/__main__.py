@@ -8,7 +8,7 @@ from satwarden.diagnosis.pretraining.cases import generate
 from satwarden.diagnosis.pretraining.recipe import pretrain
 from satwarden.packing import pack
 
-SYSTEMS, STEPS = 720, 3000
+SYSTEMS, STEPS = 820, 3400
 
 
 def rebuild(

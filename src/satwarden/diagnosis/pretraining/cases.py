@@ -9,7 +9,7 @@ import numpy as np
 
 from satwarden.diagnosis.features import Describer, Evidence, Layout
 from satwarden.diagnosis.frames import Frames, Scales
-from satwarden.diagnosis.graph import Graph
+from satwarden.diagnosis.graph import Graph, quantity
 from satwarden.diagnosis.misreading import MISREADINGS, draw_misreading, misread
 from satwarden.diagnosis.pretraining.plant import Fault, Plant
 from satwarden.diagnosis.pretraining.stand_in import encode
@@ -17,7 +17,7 @@ from satwarden.diagnosis.pretraining.systems import build_network, build_switchb
 from satwarden.diagnosis.reference import fit_reference
 from satwarden.diagnosis.windows import first_alarm, incident_window
 
-FAMILIES = {build_vehicle: 0.76, build_switchboard: 0.1, build_network: 0.14}
+FAMILIES = {build_vehicle: 0.71, build_switchboard: 0.18, build_network: 0.11}
 FAILURES = (
     "leak",
     "overdraw",
@@ -49,10 +49,12 @@ class Cases(NamedTuple):
     truth: np.ndarray  # (hypotheses - 1, cases): those that are right; there are two faults in some cases
     kinds: np.ndarray  # (cases,): places in KINDS, or FOREIGN
     faults: np.ndarray  # (cases,): how many struck
+    sites: np.ndarray | None = None  # (cases,): the kind of part or of sensor that failed; a batch has none
 
     def pick(self, chosen: np.ndarray) -> Cases:
         evidence = Evidence(*(part[:, chosen] for part in self.evidence))
-        return Cases(self.layout, evidence, self.truth[:, chosen], self.kinds[chosen], self.faults[chosen])
+        sites = None if self.sites is None else self.sites[chosen]
+        return Cases(self.layout, evidence, self.truth[:, chosen], self.kinds[chosen], self.faults[chosen], sites)
 
 
 @dataclass
@@ -61,6 +63,7 @@ class _Run:
     truth: np.ndarray
     kind: int = FOREIGN
     faults: int = 0
+    site: str = ""
 
 
 def generate(seed: int) -> Cases:
@@ -72,7 +75,7 @@ def generate(seed: int) -> Cases:
 
 def _attempt(rng: np.random.Generator) -> Cases | None:
     build = rng.choice(np.array(list(FAMILIES)), p=list(FAMILIES.values()))
-    pace = 1.0 if rng.random() < 0.4 else float(np.exp(rng.uniform(np.log(0.4), np.log(1.4))))
+    pace = 1.0 if rng.random() < 0.4 else float(np.exp(rng.uniform(np.log(0.3), np.log(1.3))))
     warm_up, lasting = int(300 * pace), int(1100 * pace if build is build_vehicle else rng.uniform(100, 700))
     plant = Plant(rng, warm_up + _LEAD + lasting, HEALTHY_RUNS + FAULTY_RUNS, pace)
     build(plant)
@@ -97,7 +100,9 @@ def _attempt(rng: np.random.Generator) -> Cases | None:
             _disturb(rng, readings)
         elif roles[n] == 0 or (roles[n] == 2 and not twice[n]):
             _break_sensor(plant, graph, run, readings, zeros)
-    return _observe(rng, graph, encode(rng, graph, signals, HEALTHY_RUNS), runs)
+    brief = plant.chance(0.75 if build is build_switchboard else 0.15)  # some missions have little healthy data
+    learned = slice(int(rng.uniform(60, 400)) if brief else None)
+    return _observe(rng, graph, encode(rng, graph, signals, HEALTHY_RUNS), runs, learned)
 
 
 def _fly(plant: Plant, graph: Graph, runs: list[_Run], struck: list[np.ndarray], warm_up: int) -> np.ndarray:
@@ -114,7 +119,7 @@ def _fly(plant: Plant, graph: Graph, runs: list[_Run], struck: list[np.ndarray],
         column, onset = turn * plant.runs + HEALTHY_RUNS + n, warm_up + run.onset
         severity[onset:, column], kind = _course(plant, fault, plant.frames - onset)
         faults[column], run.kind, run.faults = fault, KINDS.index(kind), run.faults + 1
-        run.truth[blamed] = True
+        run.truth[blamed], run.site = True, fault.component.rpartition("_")[0]
     return plant.simulate(faults, severity)[warm_up:]
 
 
@@ -161,8 +166,13 @@ def _break_sensor(plant: Plant, graph: Graph, run: _Run, readings: np.ndarray, z
         return
     discrete = plant.instruments[channel].discrete
     kind = "stuck" if discrete else draw_misreading(plant.rng)
-    readings[:, channel] = misread(plant.rng, kind, readings[:, channel], zeros[channel], discrete)
-    run.truth[len(graph.components) + channel] = True
+    true, share = readings[:, channel], 1.0
+    if kind in ("bias", "gain", "noise") and plant.chance(0.2):
+        share = np.minimum(np.arange(len(true)) / (plant.between(0.1, 1) * len(true)), 1)
+    if kind in ("bias", "drift", "noise") and plant.chance(0.08):
+        share *= plant.between(3, 100)  # sizes go by the healthy swing, and an idle channel has next to none
+    readings[:, channel] = share * misread(plant.rng, kind, true, zeros[channel], discrete) + (1 - share) * true
+    run.truth[len(graph.components) + channel], run.site = True, str(quantity(plant.instruments[channel].unit))
     run.kind, run.faults = KINDS.index(kind), run.faults + 1
 
 
@@ -180,8 +190,7 @@ def _disturb(rng: np.random.Generator, readings: np.ndarray) -> None:
             readings[:, channels] += np.outer(wave, rng.normal(0, 1.5, len(channels)))
 
 
-def _observe(rng: np.random.Generator, graph: Graph, frames: Frames, runs: list[_Run]) -> Cases | None:
-    learned = slice(None) if rng.random() < 0.8 else slice(int(rng.uniform(60, 400)))  # some missions have little data
+def _observe(rng: np.random.Generator, graph: Graph, frames: Frames, runs: list[_Run], learned: slice) -> Cases | None:
     reference = fit_reference(graph, [frames[learned, run] for run in range(HEALTHY_RUNS)])
     margin = rng.uniform(0.8, 1.3)
     windows, chosen = [], []
@@ -198,4 +207,5 @@ def _observe(rng: np.random.Generator, graph: Graph, frames: Frames, runs: list[
     describer = Describer(graph, reference)
     evidence = Evidence(*(part.astype(np.float16) for part in describer.describe(windows)))
     truth = np.stack([run.truth for run in chosen], axis=1)
-    return Cases(describer.layout, evidence, truth, *np.array([(run.kind, run.faults) for run in chosen]).T)
+    kinds, faults, sites = map(np.array, zip(*((run.kind, run.faults, run.site) for run in chosen), strict=True))
+    return Cases(describer.layout, evidence, truth, kinds, faults, sites)

@@ -1,4 +1,4 @@
-"""A feedback loop that points a vehicle: sensors, a controller, momentum wheels and an unloader."""
+"""What points a vehicle: sensors, a controller, momentum wheels and an unloader. The loop is resolved, or is not."""
 
 from __future__ import annotations
 
@@ -116,6 +116,60 @@ def _wheel(
     plant.may_fail(name, "vibration", added=[(shaking, 0.3 * top / fast)], weight=0.15)
     plant.may_fail(name, "leak", added=[(idle, 0.6)], weight=0.1)
     return speed, bias
+
+
+def add_coarse_pointing(vehicle: Vehicle) -> None:
+    """The loop settles between frames, as in slow housekeeping, so the error is a budget that each part adds to."""
+    plant = vehicle.plant
+    controller, tracker = plant.component("controller"), plant.component("tracker")
+    vehicle.pointer = controller
+    ways = [plant.sum(Term(50, aim), Term(-50, plant.lag(25, aim)), low=-1, high=1) for aim in vehicle.aims]
+    rates = [plant.lag(plant.between(1, 4), plant.sum(Term(1, way, vehicle.moving))) for way in ways]
+    rates = rates[:1] * 3 if plant.chance(0.5) else rates
+    turning = plant.sum(plant.size_of(rates[0]))
+    budget = plant.sum(floor := Term(plant.between(0.1, 0.5)), Term(1, turning))
+    plant.feed(budget, plant.between(0.002, 0.05), plant.wander(10))
+    plant.measure(controller, plant.lag(plant.between(1, 5), budget), "deg")
+    plant.measure(controller, turning, "deg/s", 0.7)
+    plant.may_fail(controller, "offset", floor, factor=4, weight=0.1)
+
+    seen = plant.sum(Term(1), Term(-plant.between(0.1, 0.5), turning), Term(-plant.between(0.02, 0.2), vehicle.sun))
+    stars = plant.sum(clear := Term(1, seen), Term(plant.between(0.005, 0.05), plant.wander(1)))
+    counted = plant.measure(tracker, stars, "1", 0.8)
+    vehicle.warm(tracker, plant.sum(Term(0.05)), 0.01, 0.05, measured=0.3 if counted else 0.9)
+    plant.depend(tracker, controller, "control" if plant.chance(0.6) else "data")
+    blindness = [(plant.feed(budget, 0), plant.between(0.3, 4))]
+    plant.may_fail(tracker, "weak output", clear, factor=0.2, added=blindness, weight=1.5 if counted else 0.3)
+
+    commanded = plant.chance(0.5)
+    for axis in range(plant.rng.choice([2, 3, 4], p=[0.15, 0.45, 0.4])):
+        spare = axis == 3 and plant.chance(0.6)
+        name = _coarse_wheel(vehicle, rates[axis % 3], vehicle.cycles[axis % 3], budget, running=not spare)
+        plant.depend(name, controller, "mechanical")
+        if commanded:
+            plant.depend(controller, name, "control")
+
+
+def _coarse_wheel(vehicle: Vehicle, rate: int, cycle: int, budget: int, running: bool) -> str:
+    plant, name, on = vehicle.plant, vehicle.plant.component("wheel"), float(running)
+    swings = [Term(plant.between(0.05, 0.4), cycle), Term(plant.between(0.2, 0.8) * plant.sign(), rate)]
+    demand = plant.sum(Term(plant.sign()), *swings, Term(plant.between(0.005, 0.1), plant.wander(50)))
+    speed = plant.sum(drive := Term(on, demand))
+    spin, size = plant.sum(plant.size_of(speed)), plant.between(0.1, 0.6)
+    drag, strain = Term(size * plant.between(0.3, 1.5), spin), Term(0)
+    effort = Term(on * size * plant.between(0.3, 2), rate, rate)
+    power = plant.sum(Term(on * size), drag, effort, strain)
+    vehicle.draw(name, power, on * (size + drag.coefficient), metered=0.85)
+    vehicle.warm(name, power, on * (size + drag.coefficient), 0.3, measured=0.8)
+    plant.measure(name, speed, "rpm", 0.97)
+    if running:
+        jitter, lagging = plant.feed(budget, plant.between(0.005, 0.05), spin, spin), plant.feed(budget, 0)
+        plant.may_fail(name, "friction", drag, factor=5, added=[(jitter, plant.between(0.02, 1.5))], weight=1.2)
+        weakness = [(lagging, plant.between(0.2, 3)), (strain, size * plant.rng.uniform(-0.3, 1.2))]
+        plant.may_fail(name, "weak output", drive, factor=plant.rng.uniform(0.4, 0.9), added=weakness)
+        shaking = [(jitter, plant.between(0.5, 4))]
+        plant.may_fail(name, "vibration", drag, factor=1 + plant.between(0.15, 1), added=shaking)
+    return name
 
 
 def _precess(vehicle: Vehicle, rates: list[int], speeds: list[int], mounts: list[np.ndarray]) -> None:

@@ -14,7 +14,7 @@ from satwarden.diagnosis.network import Weights, initial_weights
 from satwarden.diagnosis.pretrained import Pretrained
 from satwarden.diagnosis.pretraining import descent
 from satwarden.diagnosis.pretraining.batches import batches
-from satwarden.diagnosis.pretraining.cases import KINDS, LARGEST, Cases
+from satwarden.diagnosis.pretraining.cases import FOREIGN, KINDS, LARGEST, Cases
 
 HELD_OUT_SHARE = 0.05
 FLAGGED_SHARE = 0.1  # of known faults on held-out systems that are called unfamiliar
@@ -41,7 +41,7 @@ def pretrain(
     systems = [s.pick(~np.isin(s.kinds, unseen) & (s.faults < 2)) for s in systems] if unseen else systems
     held = max(int(HELD_OUT_SHARE * len(systems)), 1)
     rng = np.random.default_rng(seed)
-    taught = [system for system in systems[held:] if len(system.kinds)]
+    taught, classes = _classified([system for system in systems[held:] if len(system.kinds)])
 
     def learn(
         weights: Weights, loss: descent.Loss, stream: Iterator[Cases], steps: int, rate: float, stage: str
@@ -51,7 +51,7 @@ def pretrain(
 
         return descent.descend(weights, loss, stream, steps, rate, seed, report)
 
-    start = initial_weights(rng, systems[0].layout, systems[0].evidence, len(KINDS))
+    start = initial_weights(rng, systems[0].layout, systems[0].evidence, classes)
     teacher = learn(start, descent.supervised, batches(rng, taught), steps, LEARNING_RATE, "Training")
     one_shape = batches(rng, taught, [LARGEST])  # so few steps are not worth compiling for three
     pupil = learn(
@@ -64,6 +64,17 @@ def pretrain(
     )
     halved = [{name: array.astype(np.float16) for name, array in weights.items()} for weights in (teacher, pupil)]
     return calibrated(Pretrained(halved[0], halved[1]), systems[:held])
+
+
+def _classified(systems: Sequence[Cases]) -> tuple[list[Cases], int]:
+    """Numbers each kind of fault anew for each site. A tight class for each leaves room between them for new kinds."""
+    numbers: dict[tuple[int, str], int] = {}
+
+    def number(kind: int, site: str) -> int:
+        return FOREIGN if kind == FOREIGN else numbers.setdefault((kind, site), len(numbers))
+
+    kinds = [np.array(list(map(number, system.kinds, np.asarray(system.sites)))) for system in systems]
+    return [system._replace(kinds=own) for system, own in zip(systems, kinds, strict=True)], len(numbers)
 
 
 def calibrated(network: Pretrained, held_out: Sequence[Cases]) -> Pretrained:

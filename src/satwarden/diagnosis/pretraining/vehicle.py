@@ -37,6 +37,8 @@ class Vehicle:
         self.bus, self.load, self.usual_load = plant.component("bus"), plant.sum(Term(0.5)), 0.5
         self.droop = plant.store(keep=0)  # the bus voltage's relative shortfall
         self.supply_edges = plant.rng.choice(["to bus", "from bus", "both"], p=[0.7, 0.1, 0.2])
+        self.draught = 1 if plant.chance(0.7) else 0.1  # how much heat comes and goes unmeasured
+        self.sags = plant.chance(0.65)  # each load's meter shows the droop, and not only the bus's
         self.radiators = [self._radiator() for _ in range(1 + plant.chance(0.35))]
         self.nodes: list[Node] = []
 
@@ -46,7 +48,7 @@ class Vehicle:
         current = plant.sum(Term(1, power), Term(1, power, self.droop))
         plant.feed(self.load, 1, current)
         self.usual_load += usual
-        plant.measure(component, current if plant.chance(0.6) else power, "A", metered)
+        plant.measure(component, current if self.sags and plant.chance(0.85) else power, "A", metered)
         if self.supply_edges != "from bus":
             plant.depend(component, self.bus, "electrical")
         if self.supply_edges != "to bus":
@@ -57,9 +59,9 @@ class Vehicle:
         plant = self.plant
         radiator = self.radiators[plant.rng.integers(len(self.radiators))]
         rate, rise = 1 / (plant.between(30, 350) * plant.pace), plant.between(3, 40) / max(swing, 0.3)
-        temperature = plant.store(Term(rate * rise, heat), start=rise * usual)
+        temperature = plant.store(warming := Term(rate * rise, heat), start=rise * usual)
         contact = plant.feed(temperature, -rate, temperature), plant.feed(temperature, rate, radiator.temperature)
-        plant.feed(temperature, rate * plant.between(0.05, 0.5), plant.wander(300))
+        plant.feed(temperature, rate * self.draught * plant.between(0.05, 0.5), plant.wander(300))
         if plant.chance(0.3):
             plant.feed(temperature, rate * plant.between(0.5, 4), self.facing())
         shed = radiator.rate * plant.between(2, 10) / rise / max(swing, 1)
@@ -71,7 +73,9 @@ class Vehicle:
         plant.depend(radiator.component, component, "thermal")
         node = Node(component, temperature, rate, rise * usual, rise * swing)
         if plant.measure(component, temperature, "degC", measured):
-            plant.may_fail(component, "insulation", *contact, factor=0.3, weight=0.5 if swing > 0.5 else 0.1)
+            odds = 0.4 if swing > 0.4 else 0.05
+            plant.may_fail(component, "insulation", *contact, factor=0.3, weight=odds)
+            plant.may_fail(component, "insulation", warming, factor=3.5, weight=odds)  # or a hot spot forms
             if component.startswith(("unit", "battery")) or plant.chance(0.2):
                 self.nodes.append(node)
         return node
@@ -91,6 +95,8 @@ class Vehicle:
         idle, working = plant.between(0.03, 0.5), plant.between(0.4, 3) if on else plant.between(0.1, 0.6)
         work, waste = Term(working, on), Term(0, on)
         power = plant.sum(work, waste, standing := Term(idle), Term(plant.between(0.003, 0.05), plant.wander(20), on))
+        for served in self.activities if activity is None and plant.chance(0.5) else ():
+            plant.feed(power, working * plant.between(0.1, 0.4), served)
         usual = idle + working * (0.12 if on else 1)
         self.draw(name, power, usual, metered=0.55)
         self.warm(name, heat := plant.sum(Term(1, power)), usual, working, measured=0.85)
@@ -132,18 +138,21 @@ class Vehicle:
         plant, name = self.plant, self.plant.component("heater")
         authority = plant.between(8, 30)
         setpoint, band = node.usual + authority * plant.rng.uniform(0.15, 0.6), authority * plant.between(0.04, 0.15)
-        command = plant.store(Term(-SHARP, node.temperature), low=0, high=1, keep=2 * SHARP * band)
+        sensed = node if plant.chance(0.8) else self.radiators[0]
+        if sensed is not node:
+            setpoint, band = plant.rng.normal(0, 0.5), plant.between(0.1, 0.6)
+        command = plant.store(Term(-SHARP, sensed.temperature), low=0, high=1, keep=2 * SHARP * band)
         threshold = plant.feed(command, SHARP * (setpoint - band))
         element = plant.sum(obeying := Term(1, command), welded := Term(0))
         plant.feed(node.temperature, node.rate * authority, element)
-        plant.signals[node.temperature].start = setpoint
-        size = plant.between(0.2, 1.5)
-        self.draw(name, plant.sum(Term(size, element)), 0.4 * size, metered=0.45)
-        plant.measure(name, command, "", 0.92)
+        plant.signals[node.temperature].start = setpoint if sensed is node else node.usual + authority / 2
+        size, has_status = plant.between(0.2, 1.5), plant.measure(name, command, "", 0.75)
+        self.draw(name, plant.sum(Term(size, element)), 0.4 * size, metered=0.45 if has_status else 0.9)
         plant.depend(name, node.component, "thermal")
-        plant.depend(node.component, name, "control")
+        plant.depend(sensed.component, name, "control" if plant.chance(0.85) else "thermal")
         plant.may_fail(name, "stuck off", obeying, graded=False, weight=1.2)
-        plant.may_fail(name, "stuck on", obeying, added=[(welded, 1)], graded=False, weight=1.2)
+        plant.may_fail(name, "stuck on", obeying, added=[(welded, 1)], graded=False, weight=1.1)
+        plant.may_fail(name, "leak", obeying, added=[(welded, 1)], weight=0.3)
         plant.may_fail(name, "weak output", obeying, weight=0.3)
         plant.may_fail(name, "offset", added=[(threshold, plant.sign() * SHARP * 4 * band)], weight=0.15)
 
@@ -184,7 +193,7 @@ class Vehicle:
         plant.may_fail(battery, "leak", added=[(seepage, -rate * self.usual_load), (smoulder, 1)], weight=0.3)
         plant.may_fail(battery, "offset", added=[(cells, -0.4)], weight=0.2)
 
-        following = 1.0 if plant.chance(0.75) else 0.03  # or a regulated bus
+        following = 1.0 if plant.chance(0.65) else 0.03 * plant.chance(0.5)  # or a regulated bus
         drop = Term(-plant.between(0.005, 0.05) / self.usual_load, self.load)
         rail = plant.sum(Term(following, voltage), drop, trim := Term(7 * (1 - following)))
         plant.feed(self.droop, -1 / 7, rail)
@@ -193,7 +202,10 @@ class Vehicle:
         plant.measure(self.bus, self.load, "A", 0.92)
         plant.measure(self.bus, plant.sum(Term(1, supply), Term(-plant.chance(0.3), spill)), "A", 0.65)
         plant.may_fail(self.bus, "leak", added=[(plant.signals[self.load].terms[0], 1)], weight=0.25)
-        plant.may_fail(self.bus, "offset", added=[(trim, 0.3 * plant.sign())], weight=0.15)
+        plant.may_fail(self.bus, "offset", added=[(trim, 0.3 * plant.sign())], weight=0.1)
+        lost = plant.feed(current, 0, self.load), -plant.between(0.03, 0.4)
+        sagging = [(trim, -plant.between(0.03, 0.5)), lost]
+        plant.may_fail(self.bus, "resistance", drop, factor=4, added=sagging, weight=0.15 if following == 1 else 0.8)
         plant.may_fail(self.bus, "offset", added=[(ceiling, 0.2 * taper)], weight=0.1)
 
     def _array(self, size: float) -> tuple[str, int]:
