@@ -1,3 +1,4 @@
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -32,7 +33,7 @@ def refit(model, fly):
         (("regulator_sag", "power_bus"), ("power_bus", "component", None)),
         (("bias", "pointing_error"), ("attitude_control", "sensor", "pointing_error")),
         (("stuck", "radio_temp"), ("radio", "sensor", "radio_temp")),
-        (("bias", "bus_current"), ("power_bus", "sensor", "bus_current")),
+        (("bias", "array_current"), ("solar_array", "sensor", "array_current")),
     ],
 )
 def test_the_engine_names_the_cause(fly, fault, expected):
@@ -88,7 +89,7 @@ def test_removing_the_evidence_moves_the_posterior_and_removing_other_channels_d
     others = [name for name in model.channels if name not in cited][: len(cited)]
 
     def without(names):
-        blanked, gone = Trace.join([trace]), np.isin(model.channels, names)
+        blanked, gone = deepcopy(trace), np.isin(model.channels, names)
         blanked.measured[:, gone] = np.nan
         return diagnose(model.diagnoser, blanked)
 
@@ -97,10 +98,10 @@ def test_removing_the_evidence_moves_the_posterior_and_removing_other_channels_d
 
 
 def test_two_faults_at_once_get_two_answers(model, fly, diagnose):
-    trace = fly(FRICTION, ("noise", "radio_temp"))[1].trace
+    trace = fly(FRICTION, SHORT)[1].trace
     together = diagnose(model.diagnoser, trace)
-    assert {cause.component for cause in (together.causes[0], *together.concurrent)} == {"wheel_1", "radio"}
-    apart = diagnose(model.diagnoser, trace, elsewhere=["radio_temp"])
+    assert {cause.component for cause in (together.causes[0], *together.concurrent)} == {"wheel_1", "payload"}
+    apart = diagnose(model.diagnoser, trace, elsewhere=["payload_current", "payload_temp"])
     assert apart.causes[0].component == "wheel_1" and not apart.concurrent
 
 
@@ -170,7 +171,7 @@ def test_symptoms_stay_small_and_survive_packing_and_cutting(model, fly):
 
 
 def test_blanks_and_wild_values_give_a_finite_answer(model, fly, diagnose):
-    trace = Trace.join([fly(FRICTION)[1].trace])
+    trace = deepcopy(fly(FRICTION)[1].trace)
     blank = np.random.default_rng(0).random(trace.measured.shape) < 0.2
     blank[:, model.channels.index("computer_temp")] = True
     for part in (trace.measured, trace.spread, trace.residuals, trace.evidence):

@@ -76,7 +76,7 @@ class Diagnoser:
         """
         graph, layout = self.graph, self.describer.layout
         evidence = self._own_evidence(symptoms.while_shown(implicated), implicated, elsewhere & ~implicated)
-        suspects, silenced = explanation.without_each(graph, evidence, explanation.SUSPECT_CHANNELS if sample else 0)
+        suspects, silenced = explanation.silencing(graph, evidence) if sample else (np.zeros(0, int), evidence)
         passes = self.network.once(layout, silenced)
         # The stranger the symptoms are to the network, the more the graph alone has a say.
         unsure = _sigmoid(2 * (passes.unknown[:1] - self.network.strangeness_limit))

@@ -15,7 +15,7 @@ PATHS = 4
 _SIZES = [
     measure("size", name) for name in ("mechanism", "others", "dynamics", "peers", "drift", "roughness", "repeats")
 ]
-_SHIFTS = [measure("mean", name) for name in ("peers", "mechanism", "steps", "repeats")]
+_SHIFTS = [measure("mean", name) for name in ("peers", "upstream", "steps", "repeats")]
 _WORDS = (("low", "high"), ("low", "high"), ("flat", "noisy"), ("noisy", "flat"))  # for a fall and a rise in each
 _LEAST_PART = 0.02
 
@@ -25,24 +25,31 @@ def loudness(evidence: Evidence) -> np.ndarray:
     return np.sort(evidence.channels[:, 0, _SIZES], axis=1)[:, -3:].mean(1)
 
 
-def without_each(graph: Graph, evidence: Evidence, count: int) -> tuple[np.ndarray, Evidence]:
-    """The most disturbed channels; and the case as it is, followed by a copy with each of them silenced."""
+def silencing(graph: Graph, evidence: Evidence) -> tuple[np.ndarray, Evidence]:
+    """The most disturbed channels, and copies of the case in which ever more of them are silent, then ever fewer.
+
+    The first copy is the case as it is. The loudest channel is the first to go and the first to come back.
+    """
     loud = loudness(evidence)
-    suspects = np.argsort(-loud, kind="stable")[:count]
-    channels, links, age = (part.repeat(1 + len(suspects), axis=1) for part in evidence)
-    for case, channel in enumerate(suspects, 1):
-        channels[channel, case] = 0
-        owner = graph.owners[channel]
+    suspects = np.argsort(-loud, kind="stable")[:SUSPECT_CHANNELS]
+    channels, links, age = (part.repeat(2 * len(suspects), axis=1) for part in evidence)
+    for first, channel in enumerate(suspects, 1):
+        silent, owner = slice(first, first + len(suspects)), graph.owners[channel]
+        channels[channel, silent] = 0
         if loud[channel] >= loud[graph.members[owner]].max():
-            links[graph.links[:, 1] == owner, case] = 0
+            links[graph.links[:, 1] == owner, silent] = 0
     return suspects, Evidence(channels, links, age)
 
 
 def parts(suspects: np.ndarray, logits: np.ndarray, leader: int, evidence: Evidence) -> dict[int, float]:
-    """Each channel's part: how far the leading cause's log odds fall without it, as a share of all such falls."""
+    """Each channel's share of how far the leading cause's log odds fall as it goes, and rise as it comes back.
+
+    Taken away alone, a channel would get no credit for what another shows too.
+    """
     odds = logits[leader] - np.logaddexp.reduce(np.delete(logits, leader, axis=0), axis=0)
-    falls = np.maximum(odds[0] - odds[1:], 0)
-    if falls.sum() < 0.05:  # no single channel is needed, or there is no rival to tell apart
+    going, returning = np.diff(odds, append=odds[0]).reshape(2, -1)
+    falls = np.maximum(returning - going, 0) / 2
+    if falls.sum() < 0.05:  # no channel is needed, or there is no rival to tell apart
         falls = loudness(evidence)[suspects] ** 4 + 1e-9
     shares = falls / falls.sum()
     return {int(suspects[n]): round(float(shares[n]), 3) for n in np.argsort(-shares) if shares[n] >= _LEAST_PART}
@@ -95,6 +102,6 @@ def _percent(probability: float) -> str:
 
 
 def _behaviour(evidence: Evidence, channel: int) -> str:
-    shifts = evidence.channels[channel, 0, _SHIFTS] * [1, 0.8, 0.9, 1]
+    shifts = evidence.channels[channel, 0, _SHIFTS] * [0.7, 1, 0.9, 1]
     most = int(np.abs(shifts).argmax())
     return f"is {_WORDS[most][int(shifts[most] > 0)]}" if abs(shifts[most]) > 0.6 else "strays from what is expected"
