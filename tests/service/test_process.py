@@ -157,7 +157,11 @@ def test_a_run_that_is_removed_or_put_back_fails_verification_and_no_two_service
     shutil.rmtree(run)
     with pytest.raises(VerificationError, match="missing"):
         verify_state(served.service.folder)
+    with serving(bench.model) as served:
+        assert served.admin.post("/api/satellites/sat/frames", content=frames.write_csv()).status_code == 503
     shutil.copytree(tmp_path / "older", run)
+    with serving(bench.model) as served:  # using it does not make up for that
+        served.post("sat", frames[15:])
     with pytest.raises(VerificationError, match="rolled back"):
         verify_state(served.service.folder)
 

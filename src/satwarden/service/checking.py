@@ -1,5 +1,6 @@
 """`audit verify` for a whole state folder: the service's log, every run, and that no run has gone or gone back."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,14 +25,17 @@ def verify_state(folder: StateFolder, key: Path | None = None, since: Path | Non
         raise VerificationError(f"{folder.log}: the service's log is missing. Use an intact copy.")
     with audit.read_store(folder.log) as store:
         found = audit.check(store, key, StateFolder(since).log if since and StateFolder(since).exists() else since)
-        anchors = {name: at for entry in store.entries(Anchored) for name, at in entry.record.runs.items()}
+        anchors: dict[str, list[Anchor]] = defaultdict(list)
+        for entry in store.entries(Anchored):
+            for name, anchor in entry.record.runs.items():
+                anchors[name].append(anchor)
     total = Checked(records=found.records, files=found.files)
     if missing := sorted(anchors.keys() - {run.name for run in folder.runs()}):
         raise VerificationError(f"{folder.satellites / missing[0]}: this run is missing. Use an intact copy.")
     for run in folder.runs():
         with audit.read_store(run) as store:
             found = audit.check(store, key)
-            _require_own(store, anchors.get(run.name))
+            _require_own(store, anchors[run.name])
             total.orders += autonomy.recheck(store)
         total.runs, total.records, total.files = (
             total.runs + 1,
@@ -41,11 +45,12 @@ def verify_state(folder: StateFolder, key: Path | None = None, since: Path | Non
     return total
 
 
-def _require_own(store: audit.Store, anchor: Anchor | None) -> None:
+def _require_own(store: audit.Store, anchors: list[Anchor]) -> None:
     if [entry.satellite for entry in store.entries(Started)] != [store.folder.name]:
         raise VerificationError(f"{store.folder}: this is not the run of that satellite. Use an intact copy.")
-    if anchor and (store.log.frontier.size < anchor.size or store.log.tree.root(anchor.size).hex() != anchor.root):
-        raise VerificationError(
-            f"{store.folder}: it does not extend the {anchor.size:,} records that the service's log signed for; "
-            "it was rolled back or replaced. Use an intact copy."
-        )
+    for anchor in anchors:
+        if store.log.frontier.size < anchor.size or store.log.tree.root(anchor.size).hex() != anchor.root:
+            raise VerificationError(
+                f"{store.folder}: it does not extend the {anchor.size:,} records that the service's log signed for; "
+                "it was rolled back or replaced. Use an intact copy."
+            )

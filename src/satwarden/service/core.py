@@ -145,6 +145,8 @@ class Service:
         for name in names:
             if not is_satellite_name(name):
                 raise InputError(f"{name!r:.80} cannot name a satellite. Use up to 64 letters, digits and _ . -")
+            if name in self._anchors:  # a new run would forget the orders that were sent
+                raise RunError(f"{self.folder.satellites / name}: this run is missing. Put it back from a backup.")
             if spellings.setdefault(name.casefold(), name) != name:
                 raise InputError(f"{name!r} differs only in case from {spellings[name.casefold()]!r}. Use that name.")
 
