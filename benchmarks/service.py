@@ -77,7 +77,8 @@ async def send(client, feeds, count):
 async def measure(client, feeds, options):
     for feed in feeds:
         assert (await client.ask("POST", f"/api/satellites/{feed.name}/commands", feed.commands))[0] == 200
-        await send(client, [feed], FILLING_FRAMES)
+        for count in (1, 15, FILLING_FRAMES - 16) if feed is feeds[0] else (FILLING_FRAMES,):  # each size is compiled
+            await send(client, [feed], count)
     while (await client.metrics())["satwarden_runs_due"]:
         await asyncio.sleep(1)
     groups = [feeds[first : first + options.group] for first in range(0, len(feeds), options.group)]

@@ -76,14 +76,10 @@ class Lookout:
 
 
 def warm_up(model: Model) -> None:
-    """Compiles the engine for blocks of each size and for an incident, which the first frames would wait for."""
-    layout, cadence_us = (
-        Layout(model.channels, (False,) * len(model.channels)),
-        int(model.detector.schema.cadence_s * 1e6),
-    )
-    present, wild = Lookout.start(model, "warm-up"), (model.high + 100 * (model.high - model.low + 1)).tolist()
+    """Compiles the engine for blocks of each size, which the first frames would otherwise wait for."""
+    present, layout = Lookout.start(model, "warm-up"), Layout((), ())
     for count in SIZES:
-        rows = Rows(layout, [[(present.frames + 1 + row) * max(cadence_us, 1), *wild] for row in range(count)])
+        rows = Rows(layout, [[present.frames + row] for row in range(count)])
         present.advance(rows, *present.judge(rows))
 
 
