@@ -15,6 +15,7 @@ from satwarden.errors import OverloadError
 from satwarden.ingest import read_telemetry
 from satwarden.service import intake
 from satwarden.service.rows import PlainTables, Rows
+from satwarden.service.satellite import STRETCH
 from satwarden.service.watching import FolderWatch
 
 FAULTS = [("a", 500, 600), ("d", 1100, 1200)]
@@ -148,6 +149,30 @@ def test_overload_is_answered_with_429_and_loses_nothing(served, bench, monkeypa
     assert waiting.done.result().intake.frames == 10
     served.post("sat", frames[20:])
     assert [(each["name"], each["frames"]) for each in served.get("/api/satellites")] == [("sat", 30)]
+
+
+def test_quiet_frames_reach_the_run_in_stretches_and_leave_the_journal(served, bench):
+    service, frames = served.service, bench.frames(STRETCH + 500)
+    service.jobs.stop()
+    for first in range(0, len(frames), 500):
+        served.post("sat", frames[first : first + 500])
+    (satellite,) = service.due()
+    served.post("other", frames[:3])
+    satellite.seal()
+    service.journal.trim()
+    assert service.database.query("SELECT satellite FROM journal") == [("other",)]
+    assert runs.replay(satellite.folder).frames == len(frames)
+
+
+def test_a_full_disk_is_answered_with_503_and_the_retry_counts(served, bench):
+    frames, database = bench.frames(500), served.service.database
+    served.service.jobs.stop()
+    served.post("sat", frames[:10])
+    database.query("PRAGMA max_page_count = 1")  # SQLite's own way to run out of room
+    refused = served.admin.post("/api/satellites/sat/frames", content=frames[10:].write_csv())
+    assert (refused.status_code, served.get("/api/satellites/sat")["frames"]) == (503, 10)
+    database.query("PRAGMA max_page_count = 1000000")
+    assert served.post("sat", frames[10:])["intake"]["frames"] == 490
 
 
 def test_a_reader_of_one_run_holds_up_no_frames(served, bench):

@@ -5,8 +5,6 @@ from __future__ import annotations
 import re
 import secrets
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import astuple, dataclass, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -68,6 +66,8 @@ class Access:
     def __init__(self, database: Database, log: Logbook, first_token: Path) -> None:
         self._database, self._log, self._first_token, self._lock = database, log, first_token, threading.RLock()
         self._guesses = Throttle(1 / 30, 10, "Too many wrong passwords for this name. Wait a minute, and try again.")
+        # Checking a password is slow on purpose, so strangers must not be able to ask for it without end.
+        self.attempts = Throttle(1, 60, "Too many attempts to sign in from this address. Wait a minute, and try again.")
         for statement in _SCHEMA:
             database.change(statement)
         self._read()
@@ -113,7 +113,7 @@ class Access:
         self._change(None, ("DELETE FROM tokens WHERE hash = ? AND kind = 'session'", [secrecy.token_hash(secret)]))
 
     def check_password(self, name: str, password: str) -> None:
-        with self._guessing(name):
+        with self._guesses.unless_it_succeeds(name):
             if not secrecy.is_password(password, self.users[name].password if name in self.users else None):
                 raise AccessError("The name or the password is wrong. Try again.")
 
@@ -196,14 +196,8 @@ class Access:
     def unlock(self, name: str, passphrase: str) -> Ed25519PrivateKey:
         if (locked := self.user(name).locked_key) is None:
             raise InputError(f"{name} has no signing key. Make or import one with PUT /api/me/key.")
-        with self._guessing(f"the key of {name}"):
+        with self._guesses.unless_it_succeeds(f"the key of {name}"):
             return secrecy.unlock_key(locked, passphrase)
-
-    @contextmanager
-    def _guessing(self, subject: str) -> Iterator[None]:
-        self._guesses.spend(subject)
-        yield
-        self._guesses.refund(subject)
 
     def _open_session(self, name: str, token_id: str, at_latest: float | None) -> str:
         secret, expires = secrecy.new_token(), _now() + SESSION.total_seconds()

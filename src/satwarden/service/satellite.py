@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
+import random
 import threading
 import time
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -30,8 +30,9 @@ from satwarden.telemetry import Commands, moment
 if TYPE_CHECKING:
     from satwarden.service.core import Service
 
-SEAL_EVERY_FRAMES = 2048  # bounds the work after a crash
-SEAL_WITHIN_S = 3600.0
+# A stretch ends after this many frames or seconds. It bounds the work after a crash, and the time that frames stay
+# unsigned. Opening a run reads its whole log, so a stretch is also as long as the log, up to the second number.
+STRETCH, LONGEST_STRETCH = 2048, 32_768
 _FOLLOW_UP_S = 30.0  # how often an order, or an approval that waits for the right mode, is looked at again
 
 
@@ -51,6 +52,8 @@ class Satellite:
         self.judging = threading.RLock()  # held by whoever moves the lookout on
         self._folder_lock = threading.RLock()  # taken before `judging`
         self._ledger: Ledger | None = None
+        self._stretch = STRETCH
+        self._seal_at = random.randrange(STRETCH)  # in frames; by chance, or a fleet would seal all at once
         self._is_wanted = False
         self._has_told = False  # of something that its run does not yet hold
 
@@ -175,11 +178,9 @@ class Satellite:
         else:
             views, notices = present.advance(rows, *result)
             self.received, self._has_told = self._service.clock(), self._has_told or bool(views or notices)
-            # Each satellite has a phase of its own, or a fleet that starts together would seal together.
-            phase = (present.frames + zlib.crc32(self.name.encode())) % SEAL_EVERY_FRAMES
-            is_urgent = self._has_told or phase < len(rows.rows)
+            is_urgent = self._has_told or present.frames >= self._seal_at
             self._tell(views, notices)
-        self.due = min(self.due, time.monotonic() + (0 if is_urgent else SEAL_WITHIN_S))
+        self.due = min(self.due, time.monotonic() + (0 if is_urgent else self._stretch))
         return views
 
     def _create(self) -> None:
@@ -243,6 +244,8 @@ class Satellite:
         self.handling = handling.recall(store.entries(*handling.KINDS))
         self.rewinds = sum(1 for _ in store.entries(records.Rewind))
         self.anchor = Anchor(size=store.log.frontier.size, root=store.log.frontier.root.hex())
+        self._stretch = min(max(self.anchor.size, STRETCH), LONGEST_STRETCH)
+        self._seal_at = now.frames + random.randrange(self._stretch // 2, self._stretch)
         self.received = self.received or max((e.logged for e in store.entries(records.FramesReceived)), default=None)
         self._ledger, self._has_told = desk.ledger.in_brief(), False
         if before:

@@ -2,6 +2,8 @@
 
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from satwarden.errors import OverloadError
 
@@ -26,7 +28,11 @@ class Throttle:
                 raise OverloadError(self._refusal)
             self._refilled_at[key] = refilled_at
 
-    def refund(self, key: str) -> None:
+    @contextmanager
+    def unless_it_succeeds(self, key: str) -> Iterator[None]:
+        """Spends before the attempt, so that many at once gain nothing."""
+        self.spend(key)
+        yield
         with self._lock:
             if key in self._refilled_at:
                 self._refilled_at[key] -= self._interval_s

@@ -27,6 +27,7 @@ def create_app(service: Service, webhook_hosts: Collection[str] = ()) -> FastAPI
     app = FastAPI(title="satwarden", version="1", docs_url=None, redoc_url=None, responses=refusals.DOCUMENTED)
     app.state.service, app.state.is_stopping = service, service.jobs.stopping.is_set
     app.state.notifying = notifying.Notifying(service, webhook_hosts)
+    app.state.uploads = 0  # large ones, being served
     refusals.explain(app, service)
     app.add_middleware(Guard, service=service)
     for module in _ROUTERS:

@@ -10,11 +10,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 from pydantic_core import to_json
 from starlette.concurrency import run_in_threadpool
-from starlette.requests import ClientDisconnect
 
 from satwarden.errors import InputError, OverloadError
 from satwarden.ingest import ReadOptions, open_telemetry, read_commands
@@ -26,7 +25,6 @@ from satwarden.service.intake import Delivery
 
 router = APIRouter(prefix="/api", tags=["input"])
 
-MOST_FLEET_BYTES = 16 * 2**20
 _SMALL_BYTES = 2**18  # such a body is read in memory
 _MOST_UPLOADS = 16  # of larger ones at a time
 _OPTIONS = ("zone", "epoch", "time_column", "time_format", "decimal", "encoding")
@@ -51,7 +49,7 @@ async def post_frames(name: str, request: Request, _: Feeder) -> Response:
     """Takes any table or archive that `satwarden triage` reads, in any order. A retry counts once."""
     service, started = request.app.state.service, time.monotonic()
     small = _is_small(request) and not request.scope["query_string"]
-    if small and (rows := service.models.tables.read(await _body(request))):
+    if small and (rows := service.models.tables.read(await request.body())):
         return await _acknowledge(service, service.offer([(name, rows)]), started)
     async with upload(request, "frames") as path:
         contents, notes = await run_in_threadpool(_read, service, {name: path}, _options(request))
@@ -71,39 +69,28 @@ async def post_commands(name: str, request: Request, _: Feeder) -> Response:
 async def post_fleet_frames(request: Request, _: Feeder) -> Response:
     """Takes many satellites' frames as one CSV in UTF-8, whose first column is `satellite`."""
     service, started = request.app.state.service, time.monotonic()
-    async with upload(request, "frames", MOST_FLEET_BYTES) as path:
+    async with upload(request, "frames") as path:
         contents, notes = await run_in_threadpool(_read_fleet, service, path, _options(request))
         return await _acknowledge(service, service.offer(contents, notes), started)
 
 
 @asynccontextmanager
-async def upload(request: Request, title: str, most_bytes: float = float("inf")) -> AsyncIterator[Path]:
+async def upload(request: Request, title: str) -> AsyncIterator[Path]:
     """The body as a file, which lasts for the block."""
     state, is_large = request.app.state, not _is_small(request)
-    if is_large and getattr(state, "uploads", 0) >= _MOST_UPLOADS:
+    if is_large and state.uploads >= _MOST_UPLOADS:
         raise OverloadError(f"{_MOST_UPLOADS} large uploads are being served. Send this one again shortly.")
-    state.uploads = getattr(state, "uploads", 0) + is_large
+    state.uploads += is_large
     try:
         with TemporaryDirectory(dir=state.service.folder.scratch) as folder:
             media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
             path = Path(folder, title + _SUFFIXES.get(media_type, ""))
             with path.open("wb") as file:
                 async for chunk in request.stream():
-                    if file.tell() + len(chunk) > most_bytes:
-                        raise HTTPException(413, f"The body is past the limit of {most_bytes // 2**20} MiB. Split it.")
                     file.write(chunk)
             yield path
-    except ClientDisconnect:
-        raise HTTPException(400, "The body was cut short. Send it again.") from None
     finally:
         state.uploads -= is_large
-
-
-async def _body(request: Request) -> bytes:
-    try:
-        return await request.body()
-    except ClientDisconnect:
-        raise HTTPException(400, "The body was cut short. Send it again.") from None
 
 
 def _is_small(request: Request) -> bool:

@@ -1,6 +1,7 @@
 """The fleet at a glance, its live events, and the service's own health."""
 
 import asyncio
+import threading
 from collections.abc import AsyncIterator
 from datetime import datetime
 from typing import Annotated, Any, Literal
@@ -126,20 +127,18 @@ async def stream_events(request: Request, service: TheService, caller: Viewer) -
 async def _stream(request: Request, service: Service, token: str) -> AsyncIterator[bytes]:
     """It ends when its credential does, and when its reader falls far behind."""
     queue: asyncio.Queue[Event] = asyncio.Queue()
-    loop, quiet_s = asyncio.get_running_loop(), 0
+    loop, is_behind, quiet_s = asyncio.get_running_loop(), threading.Event(), 0
 
     def listen(event: Event) -> None:
-        if queue.qsize() <= _MOST_UNSENT_EVENTS:
+        if queue.qsize() <= _MOST_UNSENT_EVENTS and not is_behind.is_set():
             loop.call_soon_threadsafe(queue.put_nowait, event)
         else:
-            service.events.unsubscribe(listen)
-            behind.append(event)
+            is_behind.set()
 
-    behind: list[Event] = []
     service.events.subscribe(listen)
     try:
         yield b'retry: 2000\ndata: {"kind":"ready"}\n\n'
-        while not (behind or request.app.state.is_stopping()) and service.access.is_valid(token):
+        while not (is_behind.is_set() or request.app.state.is_stopping()) and service.access.is_valid(token):
             try:
                 event, quiet_s = await asyncio.wait_for(queue.get(), 1), 0
                 yield b"data: %s\n\n" % to_json(vars(event) | {"view": event.view and event.view.to_dict()})

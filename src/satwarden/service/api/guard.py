@@ -20,9 +20,9 @@ from satwarden.service.throttle import Throttle
 
 COOKIE = "satwarden_session"
 OWN_PAGE_HEADER = "X-Satwarden"  # another site's page cannot add a header without asking, and is never allowed to
-MOST_TABLE_BYTES, MOST_OTHER_BYTES = 256 * 2**20, 2**20
+MOST_FILE_BYTES, MOST_FLEET_BYTES, MOST_OTHER_BYTES = 256 * 2**20, 16 * 2**20, 2**20
 REQUESTS_PER_S, BURST = 5000, 10_000
-_UPLOAD = re.compile(r"/api/(frames|models|satellites/[^/]+/(frames|commands))")
+_UPLOAD = re.compile(r"/api/(models|satellites/[^/]+/(frames|commands))")
 _READING = ("GET", "HEAD")
 _HEADERS = [(b"x-content-type-options", b"nosniff"), (b"x-frame-options", b"DENY")]
 
@@ -40,7 +40,7 @@ class Guard:
             return await self._app(scope, receive, send)
         request, started = HTTPConnection(scope), time.monotonic()
         caller = request.state.caller = self._identify(request)
-        most_bytes = MOST_TABLE_BYTES if _UPLOAD.fullmatch(scope["path"]) else MOST_OTHER_BYTES
+        most_bytes = _limit(scope["path"])
 
         async def answer(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -83,6 +83,12 @@ class Guard:
             _log.log(level, "Answered", extra=facts | {"caller": caller and caller.name, "seconds": round(seconds, 4)})
 
 
+def _limit(path: str) -> int:
+    return (
+        MOST_FLEET_BYTES if path == "/api/frames" else MOST_FILE_BYTES if _UPLOAD.fullmatch(path) else MOST_OTHER_BYTES
+    )
+
+
 def _at_most(most_bytes: int, receive: Receive) -> Receive:
     """For a body that does not state its length."""
     received = 0
@@ -99,7 +105,7 @@ def _at_most(most_bytes: int, receive: Receive) -> Receive:
 
 
 def _too_large(most_bytes: int) -> str:
-    return f"The body is past the limit of {most_bytes // 2**20} MiB. Split or compress it."
+    return f"The body is past the limit of {most_bytes // 2**20} MiB. Split it."
 
 
 def caller_of(request: HTTPConnection) -> Caller | None:

@@ -8,6 +8,7 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
+from starlette.requests import ClientDisconnect
 
 from satwarden import errors
 from satwarden.service.core import Service
@@ -50,6 +51,14 @@ def explain(app: FastAPI, service: Service) -> None:
         if status >= 500:
             _log.error(str(error), extra={"path": request.url.path})
         return refuse(status, without_paths(service, str(error)))
+
+    @app.exception_handler(ClientDisconnect)
+    async def cut_short(request: Request, error: ClientDisconnect) -> JSONResponse:
+        return refuse(400, "The body was cut short. Send it again.")
+
+    @app.exception_handler(OSError)
+    async def disk_trouble(request: Request, error: OSError) -> JSONResponse:
+        return await foreseen(request, errors.RunError(f"The state folder cannot be used: {error.strerror}."))
 
     @app.exception_handler(RequestValidationError)
     async def malformed(request: Request, error: RequestValidationError) -> JSONResponse:

@@ -8,12 +8,8 @@ from satwarden.incident import Value
 from satwarden.service.access import SESSION
 from satwarden.service.api.forms import Name, Secret
 from satwarden.service.api.guard import COOKIE, TheService
-from satwarden.service.throttle import Throttle
 
 router = APIRouter(tags=["access"])
-
-# Checking a password is slow on purpose, so strangers must not be able to ask for it without end.
-_attempts = Throttle(1, 60, "Too many attempts to sign in from this address. Wait a minute, and try again.")
 
 
 class Credentials(Value):
@@ -26,12 +22,11 @@ class Credentials(Value):
 def sign_in(form: Credentials, request: Request, response: Response, service: TheService) -> None:
     """Sets a cookie that lasts 12 hours. This, and each change made with the cookie, needs `X-Satwarden: 1`."""
     access, address = service.access, request.client.host if request.client else ""
-    _attempts.spend(address)
     try:
-        secret = access.sign_in(form.name, form.password) if form.token is None else access.sign_in_with(form.token)
+        with access.attempts.unless_it_succeeds(address):
+            secret = access.sign_in(form.name, form.password) if form.token is None else access.sign_in_with(form.token)
     except AccessError as error:
         raise HTTPException(401, str(error)) from None
-    _attempts.refund(address)
     secure = request.url.scheme == "https"
     response.set_cookie(COOKIE, secret, int(SESSION.total_seconds()), secure=secure, httponly=True, samesite="strict")
 
