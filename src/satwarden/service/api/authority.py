@@ -141,7 +141,7 @@ def propose(name: str, service: TheService, caller: Operator, policy: Policy | N
     """Proposes this policy, or with none what verdicts and outcomes suggest. Its backtest holds up the satellite."""
     satellite = service.satellite(name)
     with satellite.opened() as run:
-        mission = policy and under_policy(run.model, policy).mission
+        mission = under_policy(run.model, policy).mission if policy else None
         run.append(Submitted(by=caller.name, act="propose"))
         if proposing.propose(run, mission, satellite.desk(run)) is None:
             raise InputError("Nothing in the policy would change.")
