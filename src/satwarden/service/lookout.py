@@ -59,7 +59,7 @@ class Lookout:
 
     def judge(self, rows: Rows) -> tuple[engine.State, engine.Output]:
         """Runs the engine on its next frames, and changes nothing."""
-        commands = self.commands and self.commands.between(self.clock_us, rows.rows[-1][0])
+        commands = self.commands.between(self.clock_us, rows.rows[-1][0]) if self.commands else None
         state, (output,) = engine.step(self.model, self.state, [rows.batch(self.model, commands)])
         return state, output
 

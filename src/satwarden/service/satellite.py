@@ -172,7 +172,8 @@ class Satellite:
 
         What there is to tell goes into the run at once, and quiet frames go in stretches.
         """
-        present, views, is_urgent = self.present, [], False
+        views: list[Incident] = []
+        present, is_urgent = self.present, False
         if result is None:
             present.add_commands(Commands(rows.layout.table(rows.rows)))
         else:
