@@ -35,7 +35,7 @@ class Observation(NamedTuple):
 
     def fetched(self, frames: int) -> Observation:
         """As NumPy arrays, without the padding or the signals that only the views read."""
-        spent = dict.fromkeys(("age", "move", "excess", "repeats", "distances", "settled"))
+        spent: Any = dict.fromkeys(("age", "move", "excess", "repeats", "distances", "settled"))
         wanted = self._replace(signals=self.signals._replace(**spent))
         return jax.tree.map(lambda array: np.asarray(array)[:frames], wanted)
 
