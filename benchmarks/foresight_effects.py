@@ -1,6 +1,6 @@
 """Command effects against the simulator's true ones, and the notices for commands that were lost.
 
-    python benchmarks/foresight_effects.py [--cadences 10 20 30] [--hours 72] [--models FOLDER]
+    python benchmarks/foresight_effects.py [--cadences 15 30] [--hours 72] [--models FOLDER]
 
 The true effect of a use is the difference between two branches from the same state, in one of which it is lost.
 """
@@ -21,6 +21,7 @@ from satwarden.telemetry import microseconds
 
 CHANNELS = list(simulator.SENSORS)
 ALWAYS_AT_ECLIPSE = "PREHEAT_ON"
+ROUTINE = {"SLEW_TO_TARGET", "START_IMAGING", "START_DOWNLINK", "SLEW_TO_SUN", "HOLD_SUN"}
 DRILLED = {procedure.commands[0] for procedure in missions.MISSION.policy.procedures}
 
 
@@ -84,18 +85,18 @@ def notices(model, flight):
 
 
 def score_notices(model, seed, cadence_s, hours, tally):
-    """One flight as it is, and again with every eleventh command lost, and every other drill."""
+    """One flight as it is, and again with every eleventh routine command lost, and every other drill."""
     craft = missions.spacecraft(seed, cadence_s, hours)
     (healthy,) = craft.branch().advance(hours * 3600)
     tally["healthy commands"] += len(sent_s(healthy))
     tally["false notices"] += len(notices(model, healthy))
-    sent = [(at_s, command) for at_s, command in sent_s(healthy) if command not in ("NO_OP", ALWAYS_AT_ECLIPSE)]
-    lost = sorted({*sent[5::11], *[entry for entry in sent if entry[1] in DRILLED][::2]})
+    sent = sent_s(healthy)
+    lost = [entry for entry in sent if entry[1] in ROUTINE][5::11] + [each for each in sent if each[1] in DRILLED][::2]
     for at_s, command in lost:
         craft.lose(command, at_s)
     told = [((each.time - START).total_seconds(), each.text) for each in notices(model, craft.advance(hours * 3600)[0])]
     for at_s, command in lost:
-        kind = "PREHEAT_OFF" if command == "PREHEAT_OFF" else "drill" if command in DRILLED else "routine"
+        kind = "routine" if command in ROUTINE else "heater drill" if "HEATER" in command else "other drill"
         tally[f"lost {kind}"] += 1
         tally[f"noticed {kind}"] += any(0 < when - at_s < 400 and command in text for when, text in told)
 

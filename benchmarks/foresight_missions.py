@@ -59,5 +59,5 @@ def fitted(seed, cadence_s, folder):
 
 def add_options(parser):
     parser.add_argument("--seed", type=int, default=5000, help="of the first mission")
-    parser.add_argument("--cadences", type=float, nargs="+", default=[10, 20, 30], help="one mission at each")
+    parser.add_argument("--cadences", type=float, nargs="+", default=[15, 30], help="one mission at each")
     parser.add_argument("--models", help="a folder in which to keep the fitted models")

@@ -1,6 +1,6 @@
 """Forecasts against the simulator's true branches from the same state.
 
-    python benchmarks/foresight_whatif.py [--cadences 10 20 30] [--faults 100] [--models FOLDER]
+    python benchmarks/foresight_whatif.py [--cadences 15 30] [--faults 80] [--models FOLDER]
 
 Each flight has one random fault. Between 5 and 45 minutes after its incident is raised, the outlook is taken, and the
 spacecraft is flown on under doing nothing and under every listed procedure.
@@ -110,7 +110,7 @@ def report(figures):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     missions.add_options(parser)
-    parser.add_argument("--faults", type=int, default=100, help="for each mission")
+    parser.add_argument("--faults", type=int, default=80, help="for each mission")
     options, figures = parser.parse_args(), defaultdict(list)
     for seed, cadence_s in enumerate(options.cadences, options.seed):
         model = missions.fitted(seed, cadence_s, options.models)
@@ -121,7 +121,8 @@ def main():
                 figures["a forecast was given"].append(bool(found[1].outlook.ranked))
                 if found[1].outlook.ranked:
                     score(model.foresight, found[0], draw_fault(1000 * seed + number), found[1].outlook, figures)
-    report(figures)
+        print(f"\nUp to the mission with seed {seed}:")
+        report(figures)
 
 
 if __name__ == "__main__":

@@ -27,9 +27,14 @@ def look_out(tracker: Tracker, before: Cursor, reading: Reading, commands: Comma
     sent = None
     if commands is not None and known.checks:
         sent = commands.listed(int(reading.time_us[0]) if earlier_us == NEVER else earlier_us, reading.time_us[-1])
-    stretch = Stretch(reading.time_us, reading.held, reading.stale, reading.measured, earlier_us, before.raw)
+    stretch = as_stretch(before, reading)
     watch.lookout, notices = (watch.lookout or Lookout.start(known)).follow(known, stretch, sent, watch.satellite)
     tracker.notices += notices
+
+
+def as_stretch(before: Cursor, reading: Reading) -> Stretch:
+    frames = reading.time_us, reading.held, reading.stale, reading.measured, reading.frames.unsure
+    return Stretch(*frames, int(before.clock_us), before.raw)
 
 
 def with_outlook(model: Model, watch: Watch, incident: Incident, now_us: int, held: np.ndarray) -> Incident:

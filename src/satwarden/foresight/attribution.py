@@ -21,6 +21,8 @@ _SIGNIFICANT = 4.0  # standard errors: many channels and leads are tried, and th
 _MOST_USES = 48  # of one command in one mode, that are studied
 _POOLED_BELOW = 12  # uses: too few to study each mode apart
 _MOST_COMMANDS = 64
+_BY_CHANCE = 0.15  # of their uses: commands that go together less often than this only happened to meet
+_LEAST_QUIET = 16
 _REGIME_LAG = 48  # frames: a regime describes a window, and so follows late
 _LEAST_MOVE_SHARE = 0.3
 _CHANCE = 0.002  # of a move between regimes being as common as it is without the command
@@ -28,21 +30,26 @@ _CHANCE = 0.002  # of a move between regimes being as common as it is without th
 
 def attribute(study: Study, sent: Sequence[Kinds], regimes: Record, scales: Scales) -> tuple[Effects, list[Check]]:
     """`sent` tells what each of the study's commands was."""
+    if len(study.quiet_us) < _LEAST_QUIET:  # commands never pause, so nothing shows what happens without one
+        return Effects(), []
     effects, checks, rare = [], [], {}
+    totals = Counter(kind for kinds in sent for kind in kinds)
     for kinds, uses in Counter(sent).most_common(_MOST_COMMANDS):
+        if len(kinds) > 1 and uses < _BY_CHANCE * min(totals[kind] for kind in kinds):
+            continue
         alone_us = study.sent_us[[each == kinds for each in sent]]
         ever_us = study.sent_us[[any(kind in each for kind in kinds) for each in sent]]
         found = list(_study_command(study, bursts.name(kinds), alone_us, ever_us, regimes, scales))
         effects += [effect for effect, _ in found]
-        checks += [check for _, check in found if check]
-        if not found and len(kinds) == 1:  # commands may meet by chance
+        checks += [check for _, own in found for check in own]
+        if not found and len(kinds) == 1:
             rare[kinds[0]] = uses
     return Effects(commands=tuple(effects), natural=_natural_moves(study, regimes), too_rare=rare), checks
 
 
 def _study_command(
     study: Study, name: str, alone_us: np.ndarray, sent_us: np.ndarray, regimes: Record, scales: Scales
-) -> Iterator[tuple[Effect, Check | None]]:
+) -> Iterator[tuple[Effect, list[Check]]]:
     """`sent_us` also has the times at which it went with other commands."""
     recorded = np.not_equal(*np.searchsorted(study.record.time_us, [alone_us - study.gap_us, alone_us]))
     seen_us = _thinned(alone_us[recorded], 16 * _MOST_USES)
@@ -50,7 +57,7 @@ def _study_command(
     if len(modes) < LEAST_USES:
         return
     if cause := _confounder(study, _thinned(seen_us, _MOST_USES), sent_us):
-        yield Effect(command=name, uses=len(modes), inseparable_from=cause), None
+        yield Effect(command=name, uses=len(modes), inseparable_from=cause), []
         return
     by_mode = {mode: seen_us[modes == mode] for mode, _ in Counter(modes.tolist()).most_common()}
     is_pooled = len(modes) < _POOLED_BELOW and len(by_mode) > 1
@@ -62,7 +69,10 @@ def _study_command(
         if not (leads := int(np.sum(usable >= max(LEAST_USES, usable[0] / 2)))):
             continue
         reactions = _reactions(study, differences[:, :leads], scales.span)
-        check = learn_check(study, name, mode, own_us, leads, scales)
+        checks = [learn_check(study, name, mode, own_us, leads, scales)]
+        if len(modes) < _POOLED_BELOW and (pooled := learn_check(study, name, mode, moments_us, leads, scales)):
+            checks.append(pooled.in_any_mode(scales))
+        kept = [check for check in checks if check and len(check.columns)]
         watched_us = int(study.leads_us[leads - 1])
         effect = Effect(
             command=name,
@@ -70,11 +80,11 @@ def _study_command(
             uses=len(uses_us),
             watched_s=watched_us / 1e6,
             reactions=reactions,
-            regimes=_regime_moves(study, regimes, moments_us, sent_us),
+            regimes=_regime_moves(study, regimes, moments_us, sent_us) if reactions else (),
             modes=_mode_moves(study, mode, own_us, watched_us),
-            checked=check.channels(study.columns) if check else (),
+            checked=tuple(dict.fromkeys(name for check in kept for name in check.channels(study.columns))),
         )
-        yield effect, check
+        yield effect, kept
 
 
 def _thinned(moments_us: np.ndarray, most: int) -> np.ndarray:
@@ -145,7 +155,7 @@ def _regime_moves(
 
     rivals = [passages(study.quiet_us)]
     if sent_us is not None and len(study.edge_us):
-        rivals.append(passages(study.controls(moments_us, sent_us).ravel()))
+        rivals.append(passages(np.unique(study.controls(moments_us, sent_us))))
     own, moves = passages(moments_us), []
     for (source, target), times in Counter(map(tuple, own.tolist())).most_common():
         chances = int(np.sum(own[:, 0] == source))

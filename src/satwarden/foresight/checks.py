@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,9 +13,10 @@ from satwarden.foresight.scales import Scales
 from satwarden.foresight.study import Study
 from satwarden.packing import Array
 
+ANY_MODE = "*"
 _SURE = 0.6  # of the usual change: the least that any use in training showed
 _MISSING = 0.25  # of the usual change: less than this brings a notice
-_NOISE = 0.5  # of the usual change: the most that comes without a command
+_NOISE = 0.5  # of the usual change: more than this hardly ever comes without a command
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,20 @@ class Check:
         """Nothing is asked of a unit that is off, nor of a channel that is half-way there already."""
         off = scales.switched_off(before)
         is_on = np.array([scales.units[column] not in off for column in self.columns], bool)
-        was_off = np.abs(self.before) < np.append(scales.off_below, 0)[np.minimum(self.columns, len(scales.low))]
-        return (is_on | was_off) & ((before[self.columns] - self.before) / self.change < 0.5)
+        return (is_on | self._is_off(self.before, scales)) & ((before[self.columns] - self.before) / self.change < 0.5)
 
     def missing(self, before: np.ndarray, after: np.ndarray, scales: Scales) -> np.ndarray:
         return self.applies(before, scales) & ((after - before)[self.columns] / self.change < _MISSING)
+
+    def only(self, chosen: np.ndarray) -> Check:
+        return replace(self, columns=self.columns[chosen], before=self.before[chosen], change=self.change[chosen])
+
+    def in_any_mode(self, scales: Scales) -> Check:
+        """What a command switches off, it switches off in modes that it was never tried in, too."""
+        return replace(self.only(self._is_off(self.before + self.change, scales)), mode=ANY_MODE)
+
+    def _is_off(self, values: np.ndarray, scales: Scales) -> np.ndarray:
+        return np.abs(values) < np.append(scales.off_below, 0)[np.minimum(self.columns, len(scales.low))]
 
 
 def learn_check(
@@ -48,15 +58,12 @@ def learn_check(
     """At the earliest time by which nearly as many channels have answered as ever will."""
     before, changes = study.before(moments_us), study.changes(moments_us)
     usual, usual_before = robust.median(changes), robust.median(before)
-    noise = np.fmax.reduce(np.abs(study.quiet_changes))
+    noise = robust.quantile(np.abs(study.quiet_changes[:, :leads]), 0.998)
     found = []
     for lead in range(BURST_FRAMES, leads):
         columns = np.flatnonzero(_NOISE * np.abs(usual[lead]) > noise[lead])
         draft = Check(command, mode, int(study.leads_us[lead]), columns, usual_before[columns], usual[lead, columns])
-        sure = _never_failed(draft, before, changes[:, lead], scales) & (
-            study.columns.places[columns] < study.columns.judged
-        )
-        found.append(Check(command, mode, draft.wait_us, columns[sure], draft.before[sure], draft.change[sure]))
+        found.append(draft.only(_never_failed(draft, before, changes[:, lead], scales)))
     most = max((len(check.columns) for check in found), default=0)
     return next(check for check in found if len(check.columns) >= 0.75 * most) if most else None
 

@@ -15,14 +15,14 @@ import numpy as np
 from satwarden.foresight.routine import LEADS, PAST, Routine
 
 _AGES = (0, 1, 2, 3, 4, 6, 8, 10, 12, 14, 17, 20, 23, 27, 31, 36, 42, 49, 57, 66, 78, 92, 130, 400)
-_RAMPS = {1: 0.4, 8: 0.1, 16: 0.1, 24: 0.1, 36: 0.1, 54: 0.08, 90: 0.06, 300: 0.06}  # steps, and their prior chances
+_RAMPS = {1: 0.4} | dict.fromkeys((7, 14, 21, 28, 37, 52, 90, 300), 0.075)  # in steps, with their prior chances
 _LAGS = (0.3, 4, 7, 12, 20, 40)
 _RECENCY = 0.5 ** (np.arange(PAST)[::-1] / 30)
 _INDEPENDENT = 0.35  # of the steps, as evidence: residuals are correlated
 _WANDER = 0.2  # of a mark's size, over a whole forecast: what no shape foresees
 _MISFIT = 2.0  # times what the best shape leaves unexplained, likewise
 _DRIVES, _LATELY = 2, 20
-_DRIVEN = 2.5  # log odds for a plain offset against one that is driven
+_DRIVEN = 3.0  # log odds for a plain offset against one that is driven
 
 
 class Marks(NamedTuple):

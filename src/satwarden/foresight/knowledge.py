@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from satwarden.foresight import bursts
-from satwarden.foresight.checks import Check
+from satwarden.foresight.checks import ANY_MODE, Check
 from satwarden.foresight.columns import Columns
 from satwarden.foresight.effects import Effects
 from satwarden.foresight.remedies import Remedy
@@ -31,7 +31,8 @@ class Foresight:
     remedies: tuple[Remedy, ...] = ()
 
     def check(self, commands: Iterable[str], before: np.ndarray) -> Check | None:
-        return self._checks.get((bursts.name(bursts.kinds(commands, self.recurring)), self.columns.mode(before)))
+        name = bursts.name(bursts.kinds(commands, self.recurring))
+        return self._checks.get((name, self.columns.mode(before))) or self._checks.get((name, ANY_MODE))
 
     def remedy(self, commands: tuple[str, ...]) -> Remedy | None:
         return next((remedy for remedy in self.remedies if remedy.commands == commands), None)

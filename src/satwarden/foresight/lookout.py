@@ -24,11 +24,16 @@ class Stretch(NamedTuple):
     held: np.ndarray  # (frames, sources)
     stale: np.ndarray
     measured: np.ndarray  # (frames, judged channels): NaN where not sampled
+    unsure: np.ndarray  # (frames,): the context has missed a sample
     earlier_us: int
     earlier: np.ndarray  # (sources,)
 
     def values(self, rows: int | np.ndarray) -> np.ndarray:
         return np.where(self.stale[rows], np.nan, self.held[rows])
+
+    def sampled(self, rows: slice) -> np.ndarray:
+        """Whether each judged channel, and then the context as a whole, had a sample."""
+        return np.append(~np.isnan(self.measured[rows]).all(0), ~self.unsure[rows].all())
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,7 @@ class Awaited:
     sent_us: int
     commands: tuple[str, ...]
     before: Array  # (columns,)
-    sampled: Array  # (judged channels,): late in the wait, so that an old value is not taken for no answer
+    sampled: Array  # late in the wait, so that an old value is not taken for no answer
 
 
 @dataclass(frozen=True)
@@ -88,7 +93,7 @@ def _await(foresight: Foresight, stretch: Stretch, sent_us: int, command: str) -
     row = int(np.searchsorted(stretch.time_us, sent_us)) - 1
     time_us, held = (stretch.time_us[row], stretch.held[row]) if row >= 0 else (stretch.earlier_us, stretch.earlier)
     before = foresight.columns.read(held if sent_us - time_us <= foresight.gap_us else held * np.nan)
-    return Awaited(sent_us, (command,), before, np.zeros(stretch.measured.shape[1], bool))
+    return Awaited(sent_us, (command,), before, stretch.sampled(slice(0)))
 
 
 def _attend(
@@ -102,13 +107,14 @@ def _attend(
         return awaited if bursts.joins(awaited.sent_us, until_us, foresight.cadence_us) else None, []
     due_us = awaited.sent_us + check.wait_us
     first, due, end = np.searchsorted(stretch.time_us, [due_us - check.wait_us // 3, due_us, until_us + 1]).tolist()
-    sampled = awaited.sampled | ~np.isnan(stretch.measured[first : min(due + 1, end)]).all(0)
+    sampled = awaited.sampled | stretch.sampled(slice(first, min(due + 1, end)))
     if due >= end:
         return replace(awaited, sampled=sampled), []
     if stretch.time_us[due] - due_us > foresight.gap_us:
         return None, []
     after = foresight.columns.read(stretch.held[due])
-    missing = check.missing(awaited.before, after, foresight.scales) & sampled[foresight.columns.places[check.columns]]
+    fresh = sampled[np.minimum(foresight.columns.places[check.columns], foresight.columns.judged)]
+    missing = check.missing(awaited.before, after, foresight.scales) & fresh
     if not missing.any():
         return None, []
     text = _complaint(foresight, check, awaited, after, missing)

@@ -68,10 +68,11 @@ class Study:
 
     @cached_property
     def quiet_us(self) -> np.ndarray:
-        """Moments at which no command was sent, spread over the record."""
+        """Moments at which no command has just been sent, spread over the record."""
         time_us, most = self.record.time_us, int(np.clip(_QUIET_CELLS // self.record.values.shape[1], 300, 2000))
         moments_us = time_us[np.unique(np.linspace(0, len(time_us) - 1, most).astype(int))] + 1
-        return moments_us[~np.isin(moments_us, self.sent_us)]
+        # An effect may come a frame or two after the time in the log.
+        return moments_us[np.equal(*np.searchsorted(self.sent_us, [moments_us - 2 * self.leads_us[0], moments_us + 1]))]
 
     @cached_property
     def quiet_changes(self) -> np.ndarray:

@@ -56,7 +56,7 @@ def _panel(outlook: Outlook, number: int, past: np.ndarray, ahead: np.ndarray) -
     near = [
         limit
         for limit in channel.limits
-        if limit is not None and abs(limit - np.clip(limit, low, high)) < (high - low) / 2
+        if limit is not None and abs(limit - np.clip(limit, low, high)) < (high - low) / 4
     ]
     unit = f" ({charts.text(channel.unit)})" if channel.unit else ""
     levels = [(limit, f"limit {words.number(limit)}") for limit in near]
