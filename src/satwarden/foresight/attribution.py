@@ -33,12 +33,14 @@ def attribute(study: Study, sent: Sequence[Kinds], regimes: Record, scales: Scal
     if len(study.quiet_us) < _LEAST_QUIET:  # commands never pause, so nothing shows what happens without one
         return Effects(), []
     effects, checks, rare = [], [], {}
-    totals = Counter(kind for kinds in sent for kind in kinds)
-    for kinds, uses in Counter(sent).most_common(_MOST_COMMANDS):
+    counts, totals = Counter(sent), Counter(kind for kinds in sent for kind in kinds)
+    numbers = {kinds: number for number, kinds in enumerate(counts)}
+    numbered = np.array([numbers[kinds] for kinds in sent])
+    for kinds, uses in counts.most_common(_MOST_COMMANDS):
         if len(kinds) > 1 and uses < _BY_CHANCE * min(totals[kind] for kind in kinds):
             continue
-        alone_us = study.sent_us[[each == kinds for each in sent]]
-        ever_us = study.sent_us[[any(kind in each for kind in kinds) for each in sent]]
+        sharing = [number for other, number in numbers.items() if not set(other).isdisjoint(kinds)]
+        alone_us, ever_us = study.sent_us[numbered == numbers[kinds]], study.sent_us[np.isin(numbered, sharing)]
         found = list(_study_command(study, bursts.name(kinds), alone_us, ever_us, regimes, scales))
         effects += [effect for effect, _ in found]
         checks += [check for _, own in found for check in own]

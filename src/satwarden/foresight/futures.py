@@ -33,7 +33,9 @@ class Futures:
 
         self.ordinary = self._healthy(self._held)
         self._now = np.nan_to_num(values[-1] - self.ordinary[:, :1])
-        self._floor = np.where(np.abs(scales.low) < scales.span / 20, np.fmin.reduce(values, initial=0), -np.inf)
+        # A current or a rate rests on zero. A slow quantity, such as a temperature, may only happen to come near it.
+        rests = (np.abs(scales.low) < scales.span / 20) & (self.routine.lag <= 2)
+        self._floor = np.where(rests, np.fmin.reduce(values, initial=0), -np.inf)
         self._marks = self._follow(columns.natural, suspect, cause)
         present = np.broadcast_to(self.healthy.past_flags[-1], self.healthy.flags[:, :1].shape)
         self._coming = np.concatenate([present, self.healthy.flags], 1)[:, LEADS][self._analogue]
@@ -70,7 +72,7 @@ class Futures:
         return self.scales.low + values * self.scales.span
 
     def _bounded(self, healthy: np.ndarray, typical: np.ndarray | float, fault: np.ndarray) -> np.ndarray:
-        """Noise takes nothing out of its healthy range, and a quantity whose range starts at zero stays above it."""
+        """Noise takes nothing out of its healthy range, and a quantity that rests on zero stays above it."""
         values = np.clip(healthy, np.minimum(typical, 0), np.maximum(typical, 1)) + fault
         values[:, 0] = self.ordinary[:, 0] + self._now[:, 0]
         return np.maximum(values, self._floor)
