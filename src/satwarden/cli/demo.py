@@ -27,7 +27,11 @@ def demo(
     satellites: Annotated[int | None, typer.Option(min=1, max=1000, help="With --live. Default: 16.")] = None,
     port: Annotated[int | None, typer.Option(min=0, max=65535, help="With --live. Default: any free one.")] = None,
 ) -> None:
-    """Learn a simulated spacecraft, then find a failing wheel that its limits miss."""
+    """Learn a simulated spacecraft, then find a failing wheel that its limits miss.
+
+    \b
+    Example: satwarden demo --live
+    """
     if live:
         _serve(out, satellites or _SATELLITES, port or 0)
     elif satellites is not None or port is not None:

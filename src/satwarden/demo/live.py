@@ -21,6 +21,7 @@ from satwarden.autonomy import Dispatch
 from satwarden.autonomy.rehearsal import autonomous_mission
 from satwarden.demo.bearing import HEALTHY_S
 from satwarden.model import Model
+from satwarden.policy import Gates
 from satwarden.service.access import Role
 from satwarden.service.core import Service
 from satwarden.simulator import Fault, Flight
@@ -40,6 +41,9 @@ _TROUBLES = {
     13: Fault("heater_stuck_on", "heater", start_s=2400, size=1.0),
 }
 _UNHEARD, _PATTERN = 10, 40
+# Nothing runs unattended, so the planner may recommend on less certainty.
+_GATES = Gates(confidence=0.8, entropy=1.0, epistemic=0.3, explained=0.5)
+_DRILLED = ("SPARE_FOR_WHEEL_1", "ISOLATE_PAYLOAD")
 _BATCHES = "ABCD"  # dealt in turn, which puts every bad wheel in the first
 
 Progress = Callable[[str, int, int], None]
@@ -95,7 +99,10 @@ class Live:
 
 
 def learn(progress: Progress) -> Model:
-    healthy = simulator.simulate(HEALTHY_S / 3600)
+    """The history holds drills of the procedures that will be needed, so that their effects can be forecast."""
+    spacecraft = simulator.Simulator()
+    simulator.plan_drills(spacecraft, HEALTHY_S / 3600, _DRILLED)
+    (healthy,) = spacecraft.advance(HEALTHY_S)
     mission = simulator.mission("demo")
     return training.fit(healthy.telemetry, mission, healthy.commands, progress=lambda stage: progress(stage, 0, 0))
 
@@ -125,6 +132,7 @@ def _crewed(model: Model, signing_keys: dict[str, Ed25519PrivateKey]) -> Model:
     settings = {
         "procedures": tuple(procedures),
         "approvers": {name: keys.public_hex(key) for name, key in signing_keys.items()},
+        "gates": _GATES,
         "approval_expiry_s": SPEED * policy.approval_expiry_s,
     }
     return model.with_mission(model.mission.model_copy(update={"policy": policy.model_copy(update=settings)}))

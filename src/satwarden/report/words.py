@@ -56,7 +56,7 @@ def cause(blamed: Cause) -> str:
 
 
 def action(step: Action | Procedure) -> str:
-    return _ACTIONS[step.action].format(step.target or "it")
+    return _ACTIONS[step.action].format(step.target or ("it" if step.action == "escalate_human" else "the suspect"))
 
 
 def response(prospect: Prospect) -> str:

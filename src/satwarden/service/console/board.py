@@ -45,13 +45,20 @@ class Item:
         return self.satellite.handling_of(self.incident.id)
 
     @cached_property
+    def options(self) -> list[Option]:
+        authority = self.satellite.last_authority
+        return authority.options(self.incident) if authority and self.incident.id in authority.ledger.views else []
+
+    @property
+    def approved(self) -> Option | None:
+        """A procedure that has its signatures, and waits for the right mode or for a link."""
+        return next((option for option in self.options if option.approved and not option.bars), None)
+
+    @property
     def to_approve(self) -> Option | None:
         """The first procedure that only lacks signatures."""
-        authority = self.satellite.last_authority
-        if self.incident.cleared or authority is None or self.incident.id not in authority.ledger.views:
-            return None
-        options = (option for option in authority.options(self.incident) if not option.bars and not option.approved)
-        return next((option for option in options if option.holds or not option.planned_unattended), None)
+        wanting = (each for each in self.options if not each.bars and (each.holds or not each.planned_unattended))
+        return None if self.approved else next(wanting, None)
 
     @property
     def orders(self) -> list[Order]:

@@ -1,5 +1,6 @@
 """Fleet incidents: the recent incidents of all satellites, grouped again in the background whenever there is news."""
 
+import time
 from datetime import datetime, timedelta
 
 from satwarden.fleet import graph
@@ -14,6 +15,7 @@ from satwarden.telemetry import microseconds
 
 MOST_INCIDENTS = 1000  # the latest are grouped
 _ROUND_S = 3.0
+_RESTS = 10  # times as long as it worked, so that in a storm it takes little from judging
 
 
 class Groups:
@@ -39,9 +41,11 @@ class Groups:
             (len(heard), view.id, view.cleared, view.severity, self._early.get(view.id, (0,))[0]) for view in recent
         ]
         if gist != self._grouped:
+            began_s = time.thread_time()
             roster = read_roster(service.folder.path, [satellite.name for satellite in heard])
             watched = [self._watched(satellite, last, recent) for satellite, last in heard.items()]
             self.findings, self._grouped = graph.group(watched, roster) if recent else Findings(), gist
+            service.jobs.stopping.wait(_RESTS * (time.thread_time() - began_s))
 
     def _is_recent(self, view: Incident, last: datetime) -> bool:
         """The service holds commands for this long."""

@@ -5,8 +5,10 @@ from typing import Annotated, Literal
 from fastapi import Query
 from fastapi.responses import HTMLResponse
 
+from satwarden import engine
 from satwarden.autonomy.status import proposed
 from satwarden.fleet.graph import draw as draw_group
+from satwarden.incident import Incident, Outlook
 from satwarden.report import figures, graph
 from satwarden.service.api.authority import approvals, autonomy_of
 from satwarden.service.api.forms import Name
@@ -15,6 +17,7 @@ from satwarden.service.console.api import Hours
 from satwarden.service.console.board import NOMINAL, Item
 from satwarden.service.console.rendering import ThePage, pages
 from satwarden.service.records import ShiftHandedOver
+from satwarden.service.satellite import Satellite
 from satwarden.service.watching import latest_files
 
 router = pages()
@@ -58,6 +61,7 @@ def incident(name: str, page: ThePage, channel: Chosen) -> HTMLResponse:
         journal=history.journal,
         course=figures.cause_history(history.views),
         drawing=graph.draw(model.mission, item.incident.diagnosis),
+        outlook=_outlook(satellite, item.incident, history.views),
         approvals=standing,
         policy=satellite.authority().ledger.policy,
         similar=likeness.similar(page.service, item.incident),
@@ -104,3 +108,11 @@ def handover(page: ThePage) -> HTMLResponse:
         handovers=page.service.log.entries(ShiftHandedOver)[::-1][:_HANDOVERS_SHOWN],
         colleagues=[user.name for user in users if user.role != "viewer" and user.name != page.caller.name],
     )
+
+
+def _outlook(satellite: Satellite, incident: Incident, views: list[Incident]) -> Outlook | None:
+    """From the latest frame while it is open, and afterwards the last that was logged."""
+    present = satellite.present
+    fresh = [] if incident.cleared else engine.look_ahead(present.model, present.state)
+    own = (view for view in fresh if present.ledger.ids.get(view.id) == incident.id)
+    return next((view.outlook for view in (*own, *reversed(views)) if view.outlook), None)

@@ -70,9 +70,10 @@ class Windows:
     def _follow(self, window: _Window, satellite: Satellite) -> bool:
         """From the journal and the engine's latest traces, if they reach back far enough. It writes nothing."""
         present = satellite.present
-        trace = Trace.join(present.state.watches[0].recent)
-        tail = [rows for rows in self._service.journal.tail(satellite.name) if not rows.layout.of_commands]
-        if not tail or trace.time_us[0] > window.filled_us:
+        recent = present.state.watches[0].recent
+        if not recent or (trace := Trace.join(recent)).time_us[0] > window.filled_us:
+            return False
+        if not (tail := [rows for rows in self._service.journal.tail(satellite.name) if not rows.layout.of_commands]):
             return False
         clock_us = int(trace.time_us[-1])
         telemetry = between(merge([rows.layout.telemetry(rows.rows) for rows in tail]), window.filled_us, clock_us)
