@@ -101,4 +101,5 @@ def _gist(record: dict[str, Any]) -> list[tuple[str, object]]:
             found += [(name, value["id"]), ("severity", value["severity"])] if "severity" in value else _gist(value)
         elif value not in (None, ""):
             found.append((name, value))
-    return found or [(name, value) for name, value in record.items() if isinstance(value, str | int | float)][:3]
+    plain: list[tuple[str, object]] = [pair for pair in record.items() if isinstance(pair[1], str | int | float)]
+    return found or plain[:3]

@@ -70,7 +70,7 @@ class Groups:
             first,
             last,
             own,
-            commands=present.commands and present.commands.between(microseconds(first), AFTER_US),
+            commands=present.commands.between(microseconds(first), AFTER_US) if present.commands else None,
             early={name: view for name, (_, view) in early.items()},
             positions={name: position for name, (position, _) in early.items()},
         )

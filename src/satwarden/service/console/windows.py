@@ -79,7 +79,8 @@ class Windows:
         telemetry = between(merge([rows.layout.telemetry(rows.rows) for rows in tail]), window.filled_us, clock_us)
         if not len(telemetry) or len(telemetry) != (trace.time_us > window.filled_us).sum():
             return False
-        window.add(telemetry, present.commands and present.commands.between(window.filled_us, clock_us), trace)
+        commands = present.commands.between(window.filled_us, clock_us) if present.commands else None
+        window.add(telemetry, commands, trace)
         return True
 
 
