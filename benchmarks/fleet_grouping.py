@@ -50,14 +50,14 @@ def pairs_of(groups):
 
 
 def by_time(incidents, gap_s):
-    onsets_s = np.array([incident.onset.timestamp() for incident in incidents])
-    return np.split(np.array(incidents, object), np.flatnonzero(np.diff(onsets_s) > gap_s) + 1)
+    raised_s = np.array([incident.raised.timestamp() for incident in incidents])
+    return np.split(np.array(incidents, object), np.flatnonzero(np.diff(raised_s) > gap_s) + 1)
 
 
 def score(flown):
     tallies, told, struck = {}, Counter(), Counter()
     for watched, roster, strikes in flown:
-        incidents = sorted((i for each in watched for i in each.incidents), key=lambda incident: incident.onset)
+        incidents = sorted((i for each in watched for i in each.incidents), key=lambda incident: incident.raised)
         by_id, events = {i.id: i for i in incidents}, {i.id: truth(i, strikes) for i in incidents}
         true = pairs_of([i for i in incidents if events[i.id] == event] for event in EVENTS)
         found = graph.group(watched, roster).fleet_incidents

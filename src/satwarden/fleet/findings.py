@@ -33,7 +33,6 @@ class Citation(Value):
 class Member(Value):
     incident: str
     satellite: str
-    onset: datetime
     raised: datetime
     cleared: datetime | None
     severity: Severity
@@ -66,7 +65,7 @@ class FleetIncident(Value):
     cause: str | None
     channels: tuple[str, ...]
     chance: float  # how many groups this striking a fleet of unrelated faults would show
-    members: tuple[Member, ...]  # by onset
+    members: tuple[Member, ...]  # in the order in which they were raised
     links: tuple[Link, ...]
     exposed: tuple[Exposed, ...]  # and not failed; those that differ most from their siblings first
     exposed_count: int  # `exposed` lists at most a thousand
@@ -74,10 +73,10 @@ class FleetIncident(Value):
 
 
 class Coincidence(Value):
-    """Incidents that began together, and that nothing links."""
+    """Incidents that were raised together, and that nothing links."""
 
     incidents: tuple[str, ...]
-    onset: datetime
+    raised: datetime  # the first
     account: str
 
 

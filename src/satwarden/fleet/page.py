@@ -1,5 +1,6 @@
 """Chooses what a fleet's report shows."""
 
+import re
 from collections import Counter
 from urllib.parse import quote
 
@@ -16,7 +17,7 @@ from satwarden.telemetry import microseconds
 
 MOST_DRAWN = 30  # fleet incidents, the largest
 _MOST_MARKS = 20_000
-_SYMBOLS = ("circle", "square", "diamond", "triangle-up", "star", "cross", "triangle-down", "hexagon")
+_SYMBOLS = ("circle", "square", "star", "cross", "hexagram", "bowtie", "pentagon", "hourglass")
 _NAMED_LANES = 40
 
 
@@ -54,15 +55,14 @@ def _common_notes(outcome: FleetOutcome) -> list[str]:
     """What the readers assumed, without the paths that make every satellite's note differ."""
     said: dict[str, list[str]] = {}
     for each in outcome.satellites:
+        path = re.compile(rf"^.*?/{re.escape(each.watched.name)}(/|: )")
         for note in each.notes:
-            said.setdefault(note.split(f"{each.watched.name}: ")[-1].split(f"/{each.watched.name}/")[-1], []).append(
-                each.watched.name
-            )
+            said.setdefault(path.sub("", note), []).append(each.watched.name)
     return [f"{listed(names, 3)}: {note}" for note, names in sorted(said.items(), key=lambda item: -len(item[1]))]
 
 
 def _timeline(outcome: FleetOutcome, groups: dict[str, str]) -> charts.Figure:
-    """A mark for each onset, with a shape for each fleet incident."""
+    """A mark for each incident, with a shape for each fleet incident."""
     names = [each.watched.name for each in outcome.satellites]
     lanes, marks = {name: lane for lane, name in enumerate(names)}, {}
     shaped = [name for name, _ in Counter(groups.values()).most_common(len(_SYMBOLS))]
@@ -74,7 +74,7 @@ def _timeline(outcome: FleetOutcome, groups: dict[str, str]) -> charts.Figure:
         symbol = _SYMBOLS[shaped.index(name)] if name in shaped else "circle-open" if name == "Alone" else "x"
         figure["data"].append(
             {
-                "x": charts.instants([microseconds(incident.onset) for incident in incidents]),
+                "x": charts.instants([microseconds(incident.raised) for incident in incidents]),
                 "y": np.array([lanes[incident.satellite] for incident in incidents], float),
                 "text": [charts.text(f"{each.id}: {', '.join(each.channels[:2])}") for each in incidents],
                 "name": name,

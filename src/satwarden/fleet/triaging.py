@@ -10,10 +10,10 @@ from pathlib import Path
 from satwarden import audit
 from satwarden.audit import Store
 from satwarden.audit.store import LOG_FILE
-from satwarden.errors import InputError, ModelError, RunError, VerificationError
+from satwarden.errors import RunError, VerificationError
 from satwarden.fleet import custody, records
 from satwarden.fleet.closing import close
-from satwarden.fleet.crew import Crew, all_refused, explain, hire
+from satwarden.fleet.crew import Alone, Crew, all_refused, explain, hire
 from satwarden.fleet.custody import Draft
 from satwarden.fleet.findings import Roster
 from satwarden.fleet.folder import Source, loose_files, read_roster, sources
@@ -51,7 +51,8 @@ def triage(
     if is_new:
         audit.require_vacant(run)
         _require_one_readable(found, model)
-    with hire(workers, scheduler, [Path(folder), next(p for p in (run, *run.parents) if p.exists())]) as crew:
+    nearest = next(path for path in (run, *run.parents) if path.exists())
+    with hire(workers, scheduler, [Path(folder), nearest]) as crew:
         if is_new:
             _create(run, model)
         with audit.open_store(run) as store, custody.workshop(run):
@@ -72,14 +73,16 @@ def triage(
 
 def _require_one_readable(found: Sequence[Source], model: Model) -> None:
     """The wrong model or the wrong folder is told before anything is written."""
+
+    def read(source: Source) -> None:
+        model.check(source.telemetry().channels, str(source.path))
+        source.commands()
+
     refused = {}
-    for source in found:
-        try:
-            model.check(source.telemetry().channels, str(source.path))
-            source.commands()
+    for source, error in Alone().map(read, found):
+        if error is None:
             return
-        except (InputError, ModelError) as error:
-            refused[source.name] = explain(error, source.path)
+        refused[source.name] = explain(error, source.path)
     raise all_refused(refused)
 
 

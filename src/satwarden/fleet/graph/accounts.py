@@ -56,16 +56,16 @@ def describe(scene: Scene, siblings: Siblings, groups: Sequence[Suspect]) -> Ite
 
 def coincidences(scene: Scene, groups: Sequence[Suspect]) -> Iterator[Coincidence]:
     alone, first = _ungrouped(scene, groups), 0
-    onset_s = scene.onset_s[alone]
+    raised_s = scene.raised_s[alone]
     while first < len(alone):
-        end = int(np.searchsorted(onset_s, onset_s[first] + TOGETHER_S, side="right"))
+        end = int(np.searchsorted(raised_s, raised_s[first] + TOGETHER_S, side="right"))
         incidents = [scene.incidents[each] for each in alone[first:end]]
         if len({incident.satellite for incident in incidents}) > 1:
             named = _some(f"{each.id} ({leading_cause(each) or 'unknown'})" for each in incidents)
             yield Coincidence(
                 incidents=tuple(incident.id for incident in incidents),
-                onset=incidents[0].onset,
-                account=f"{named} began within {words.duration(onset_s[end - 1] - onset_s[first])}. "
+                raised=incidents[0].raised,
+                account=f"{named} were raised within {words.duration(raised_s[end - 1] - raised_s[first])}. "
                 "Neither their timing nor anything that they share goes beyond chance in this fleet.",
             )
         first = end
@@ -81,7 +81,7 @@ def _member(scene: Scene, group: Suspect, number: int) -> Member:
         commanded = moment(
             round(1e6 * scene.commands[group.clock.shared["command"]].time_s[group.clock.sendings[number]])
         )
-    facts = {name: getattr(incident, name) for name in ("satellite", "onset", "raised", "cleared", "severity")}
+    facts = {name: getattr(incident, name) for name in ("satellite", "raised", "cleared", "severity")}
     return Member(incident=incident.id, cause=leading_cause(incident), commanded=commanded, **facts)
 
 
@@ -102,7 +102,7 @@ def _exposure(scene: Scene, group: Suspect) -> set[str]:
 
 
 def _what(members: Sequence[Member], causes: Counter[str | None]) -> str:
-    satellites, first, last = len({member.satellite for member in members}), members[0].onset, members[-1].onset
+    satellites, first, last = len({member.satellite for member in members}), members[0].raised, members[-1].raised
     blamed = _some(f"{cause or 'unknown'} ({count})" for cause, count in causes.most_common())
     return (
         f"{satellites:,} satellites failed within {words.duration((last - first).total_seconds())}, "
@@ -114,13 +114,13 @@ def _why(scene: Scene, group: Suspect, members: Sequence[Member], spared: int) -
     failed = len({member.satellite for member in members})
     shared = " ".join(next(iter(group.clock.shared.items()), ())) if group.clock else ""
     if group.through == "crosslinks":
-        hop_s = np.median([scene.onset_s[target] - scene.onset_s[source] for target, source in group.parents.items()])
+        hop_s = np.median([scene.raised_s[target] - scene.raised_s[source] for target, source in group.parents.items()])
         origin = scene.incidents[min(group.parents.values())].satellite
         return f"It is a cascade: it began on {origin} and followed crosslinks, a hop in about {words.duration(hop_s)}."
     if group.through == "command":
-        lag_s = np.median([max((m.onset - m.commanded).total_seconds(), 0) for m in members if m.commanded])
+        lag_s = np.median([(m.raised - m.commanded).total_seconds() for m in members if m.commanded])
         return (
-            f"They have a common cause: each had been sent the {shared}, and began to fail about "
+            f"They have a common cause: each had been sent the {shared}, and alarmed about "
             f"{words.duration(lag_s)} later. It went to {failed + spared:,} of {len(scene.satellites):,} satellites."
         )
     if group.through == "trait":
@@ -141,8 +141,8 @@ def _what_else(scene: Scene, group: Suspect) -> str:
 
 
 def _bystanders(scene: Scene, group: Suspect, alone: np.ndarray) -> str:
-    onset_s = scene.onset_s[alone]
-    during = alone[(onset_s >= scene.onset_s[group.members[0]]) & (onset_s <= scene.onset_s[group.members[-1]])]
+    raised_s = scene.raised_s[alone]
+    during = alone[(raised_s >= scene.raised_s[group.members[0]]) & (raised_s <= scene.raised_s[group.members[-1]])]
     if group.through == "trait" or not len(during):
         return ""
     return f"At the same time, and taken for coincidence: {_some(scene.incidents[each].id for each in during)}."
@@ -162,9 +162,7 @@ def _who_is_next(exposed: Sequence[Exposed]) -> str:
 
 
 def _odds(chance: float) -> str:
-    return (
-        f"at most one of {10 ** math.floor(-math.log10(chance)):,}" if chance > 1e-6 else "fewer than one of a million"
-    )
+    return f"about one of {float(f'{1 / chance:.1g}'):,.0f}" if chance > 1e-6 else "fewer than one of a million"
 
 
 def _some(names: Iterable[str]) -> str:

@@ -52,7 +52,7 @@ def draw(found: FleetIncident) -> Drawing:
         name: Lane(name, shortened(name, 16), LANE * (row + 1), remark)
         for row, (name, remark) in enumerate(remarks.items())
     }
-    times = [time for member in shown for time in (member.onset, member.commanded) if time]
+    times = [time for member in shown for time in (member.raised, member.commanded) if time]
     margin = max((max(times) - min(times)) / 12, timedelta(minutes=1))
     first, span = min(times) - margin, max(times) - min(times) + 2 * margin
 
@@ -62,7 +62,7 @@ def draw(found: FleetIncident) -> Drawing:
     nodes = {
         each.incident: Node(
             each,
-            across(each.onset),
+            across(each.raised),
             lanes[each.satellite].y,
             across(each.cleared) if each.cleared else RIGHT,
             across(each.commanded) if each.commanded else None,

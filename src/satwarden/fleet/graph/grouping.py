@@ -18,16 +18,15 @@ from satwarden.fleet.graph.suspects import BURST_S, Background, Suspect
 MOST_CHANCE = 0.05  # of a false group, in a fleet whose faults are all unrelated
 _KINDS = 20  # of fault, that a spacecraft is taken to have before any is seen
 _FEWEST_UNRELATED = 4
-_STRAGGLER_LIKENESS = 0.45
-_STRAGGLER_SHARE = 0.2  # of a cause's victims, which show it late: only in sunlight, say, or at the next downlink
-_LATE_S = 1800.0  # the least scale of such delays
+_STRAGGLER_LIKENESS, _STRAGGLER_SIGNATURE = 0.6, 0.7
+_STRAGGLER_SHARE = 0.1  # of a cause's victims, which show it late: only in sunlight, say, or at the next downlink
+_LATE_S = 900.0  # the least scale of such delays
 _SELDOM_EARLY = 8  # times less far before a group than after it
 _RAISED_AGAIN = 4  # times likelier, on a satellite that is in the group already
-_WIDENINGS = 2
 
 
 def find_groups(scene: Scene) -> list[Suspect]:
-    """By first onset."""
+    """In the order in which they began."""
     if len(scene.incidents) < 2:
         return []
     search = _Search(scene)
@@ -71,20 +70,21 @@ class _Search:
     def with_stragglers(self, group: Suspect, unspoken: np.ndarray) -> Suspect:
         """Adds those likelier to have shown late than to be unrelated, and strikes them all off `unspoken`."""
         unspoken[group.members] = False
-        for _ in range(_WIDENINGS):
-            late = unspoken & (self._odds_of_straggling(group, unspoken) > 1)
-            group, unspoken[late] = replace(group, members=[*group.members, *np.flatnonzero(late).tolist()]), False
-        return group
+        late = unspoken & (self._odds_of_straggling(group, unspoken) > 1)
+        unspoken[late] = False
+        return replace(group, members=[*group.members, *np.flatnonzero(late).tolist()])
 
     def _odds_of_straggling(self, group: Suspect, unspoken: np.ndarray) -> np.ndarray:
         scene, members = self.scene, np.array(group.members)
         alike = np.zeros(len(unspoken))  # how many members are like each incident
         for kind, count in Counter(scene.kinds[members].tolist()).items():
-            typical = self.looks[members[scene.kinds[members] == kind]].mean(0)
-            alike += count * (self.looks @ typical >= _STRAGGLER_LIKENESS)
+            own, signatures = members[scene.kinds[members] == kind], scene.looks.signatures
+            # Where another fault is open, the diagnosis may go on blaming that one, and only the signature tells.
+            by_signature = signatures @ signatures[own].mean(0) >= _STRAGGLER_SIGNATURE
+            alike += count * (by_signature | (self.looks @ self.looks[own].mean(0) >= _STRAGGLER_LIKENESS))
         times_s, satellites = self._axis(group)
-        first_s, last_s = np.nanmin(times_s[members]), np.nanmax(times_s[members])
-        scale_s = max(last_s - first_s, _LATE_S)
+        first_s, last_s = group.span_s  # of its core, so that one straggler does not bring in the next
+        scale_s = max((last_s - first_s) / 2, _LATE_S)
         gap_s = np.maximum(times_s - last_s, _SELDOM_EARLY * (first_s - times_s)).clip(min=0)
         late_a_second = _STRAGGLER_SHARE * alike * scale_s / (scale_s + gap_s) ** 2
         others = (np.bincount(scene.kinds, unspoken)[scene.kinds] - 1).clip(min=0)
@@ -100,7 +100,7 @@ class _Search:
             return times_s, len(group.clock.satellites)
         failed = set(scene.owners[group.members].tolist())
         near = failed.union(*(scene.neighbours[satellite] for satellite in failed))
-        return np.where(np.isin(scene.owners, list(near)), scene.onset_s, times_s), len(near)
+        return np.where(np.isin(scene.owners, list(near)), scene.raised_s, times_s), len(near)
 
     def _windows(self, eligible: np.ndarray, background: Background, one_kind: bool) -> Iterator[Suspect]:
         for clock in self.clocks:

@@ -27,7 +27,7 @@ def leading_cause(incident: Incident) -> str | None:
 
 def _link(scene: Scene, group: Suspect, *ends: int) -> Link:
     one, other = (scene.incidents[end] for end in ends)
-    reasons = {"time": f"began {words.duration((other.onset - one.onset).total_seconds())} later"}
+    reasons = {"time": f"raised {words.duration((other.raised - one.raised).total_seconds())} later"}
     if (cause := leading_cause(one)) and cause == leading_cause(other):
         reasons["cause"] = f"{cause} on both"
     if (likeness := (scene.looks.signatures[[ends[0]]] * scene.looks.signatures[[ends[1]]]).sum()) >= _SAME_SIGNATURE:
@@ -50,4 +50,5 @@ def _link(scene: Scene, group: Suspect, *ends: int) -> Link:
         shared["crosslink"] = "direct"
     if shared and scene.roster_position is not None:
         records.append(Citation(satellite=None, position=scene.roster_position, kind="roster"))
-    return Link(source=one.id, target=other.id, reasons=reasons | shared | reasons, records=tuple(records))
+    reasons |= {name: value for name, value in shared.items() if name not in reasons}
+    return Link(source=one.id, target=other.id, reasons=reasons, records=tuple(records))

@@ -47,7 +47,10 @@ class Sendings(NamedTuple):
 
 
 class Scene:
-    """Satellites and incidents are known by number. Incidents are in the order of their onsets."""
+    """Satellites and incidents are known by number. Incidents are in the order in which they were raised.
+
+    That time is used throughout. An onset is an estimate, which can look back half an hour too far.
+    """
 
     def __init__(self, satellites: Sequence[Watched], roster: Roster, roster_position: int | None) -> None:
         self.satellites = sorted(satellites, key=lambda satellite: satellite.name)
@@ -58,9 +61,8 @@ class Scene:
         self.watched_s = float((self.last_s - self.first_s).sum())
 
         everyone = (_compared(each, satellite) for satellite in self.satellites for each in satellite.incidents)
-        self.incidents = sorted(everyone, key=lambda incident: incident.onset)
+        self.incidents = sorted(everyone, key=lambda incident: incident.raised)
         self.owners = np.array([self.numbers[incident.satellite] for incident in self.incidents], int)
-        self.onset_s = np.array([incident.onset.timestamp() for incident in self.incidents])
         self.raised_s = np.array([incident.raised.timestamp() for incident in self.incidents])
         self.looks = kinds.looks(self.incidents)
         self.kinds = kinds.sort_out(self.looks)

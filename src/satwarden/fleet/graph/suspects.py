@@ -72,6 +72,7 @@ class Suspect:
     members: list[int]
     surprise: float
     share: float  # of the fleet's watched time
+    span_s: tuple[float, float]  # of the incidents that it was found by, on its clock
     clock: Clock | None = None
     parents: dict[int, int] = field(default_factory=dict)  # in a cascade: the incident from which each spread
 
@@ -96,11 +97,7 @@ def in_window(
     if len(incidents) < 2:
         return None
     first_s, last_s = clock.starts_s.min(), clock.ends_s.max()
-    widths_s = (
-        WIDTHS_S[min(2 * (last_s - first_s), longest_s) > WIDTHS_S, None]
-        if last_s > first_s + 60
-        else WIDTHS_S[:1, None]
-    )
+    widths_s = WIDTHS_S[: max(np.searchsorted(WIDTHS_S, min(2 * (last_s - first_s), longest_s)), 1), None]
     starts_s = np.clip(times_s, first_s, np.maximum(last_s - widths_s, first_s))  # no window hangs over the end
     firsts, ends = np.searchsorted(times_s, starts_s), np.searchsorted(times_s, starts_s + widths_s, side="right")
     counted = np.cumsum(np.insert(_since_own_last_s(scene.owners[incidents], times_s) > widths_s, 0, 0, axis=1), 1)
@@ -112,9 +109,10 @@ def in_window(
     surprise = np.where(inside > 1, background.surprise(inside, watched_s / scene.watched_s, tries), -np.inf)
     best = np.unravel_index(surprise.argmax(), surprise.shape)
     members = incidents[firsts[best] : ends[best]].tolist()
+    span_s = times_s[firsts[best]], times_s[ends[best] - 1]
     lasting = clock.shared and widths_s[best[0], 0] > BURST_S
     through: Through = "command" if clock.sendings else "trait" if lasting else "time"
-    return Suspect(through, members, float(surprise[best]), float(watched_s[best] / scene.watched_s), clock)
+    return Suspect(through, members, float(surprise[best]), float(watched_s[best] / scene.watched_s), span_s, clock)
 
 
 def cascades(scene: Scene, eligible: np.ndarray, background: Background) -> Iterator[Suspect]:
@@ -125,7 +123,7 @@ def cascades(scene: Scene, eligible: np.ndarray, background: Background) -> Iter
         roots: dict[int, int] = {}
         trees: dict[int, dict[int, int]] = defaultdict(dict)
         for target, source in sources.items():
-            if scene.onset_s[target] - scene.onset_s[source] <= lag_s:
+            if scene.raised_s[target] - scene.raised_s[source] <= lag_s:
                 roots[target] = roots.get(source, source)
                 trees[roots[target]][target] = source
         for root, parents in trees.items():
@@ -135,7 +133,14 @@ def cascades(scene: Scene, eligible: np.ndarray, background: Background) -> Iter
             others = Background(background.count - 1, background.expected, background.tries)
             surprise = others.surprise(np.array(followers), np.array(share), _TRIES * (others.count - followers + 1))
             if followers > 1:  # two satellites cannot show which way anything spread
-                yield Suspect("crosslinks", members, float(surprise), share, parents=parents)
+                yield Suspect(
+                    "crosslinks",
+                    members,
+                    float(surprise),
+                    share,
+                    tuple(scene.raised_s[[root, members[-1]]]),
+                    parents=parents,
+                )
 
 
 def _promptness(lag_s: np.ndarray) -> np.ndarray:
@@ -147,18 +152,18 @@ def _latest_neighbours(scene: Scene, incidents: list[int]) -> Iterator[tuple[int
     latest: dict[int, int] = {}
     for incident in incidents:
         before = [latest[other] for other in scene.neighbours[scene.owners[incident]] if other in latest]
-        if earlier := [source for source in before if scene.onset_s[source] < scene.onset_s[incident]]:
+        if earlier := [source for source in before if scene.raised_s[source] < scene.raised_s[incident]]:
             yield incident, max(earlier)
         latest[scene.owners[incident]] = incident
 
 
 def _at_risk_s(scene: Scene, members: list[int], lag_s: float) -> float:
     """For how long healthy satellites had a neighbour that had just failed."""
-    failed_s = {scene.owners[member]: scene.onset_s[member] for member in reversed(members)}
+    failed_s = {scene.owners[member]: scene.raised_s[member] for member in reversed(members)}
     waits_s = [
         failed_s.get(other, np.inf) - since_s for own, since_s in failed_s.items() for other in scene.neighbours[own]
     ]
-    # An onset is no surer than the narrowest window, so a wait counts as no shorter.
+    # A time is no surer than the narrowest window, so a wait counts as no shorter.
     return float(sum(np.clip(wait_s, WIDTHS_S[0], lag_s) for wait_s in waits_s if wait_s > 0))
 
 
@@ -171,20 +176,19 @@ def _since_own_last_s(owners: np.ndarray, times_s: np.ndarray) -> np.ndarray:
 def _time_clock(scene: Scene, shared: dict[str, str], satellites: np.ndarray, rivals: int) -> Clock:
     incidents = np.flatnonzero(np.isin(scene.owners, satellites))
     spans_s = scene.first_s[satellites], scene.last_s[satellites]
-    return Clock(shared, satellites, *spans_s, incidents, scene.onset_s[incidents], rivals)
+    return Clock(shared, satellites, *spans_s, incidents, scene.raised_s[incidents], rivals)
 
 
 def _command_clock(scene: Scene, command: str) -> Clock:
-    """An onset is an estimate, and may lie before the command that caused it. The raise may not."""
     satellites, sent_s, _ = scene.commands[command]
     sendings = {}
     for incident in np.flatnonzero(np.isin(scene.owners, satellites)).tolist():
         first, end = np.searchsorted(satellites, scene.owners[incident] + np.array([0, 1]))
         sending = first + np.searchsorted(sent_s[first:end], scene.raised_s[incident], side="right") - 1
-        if sending >= first and scene.onset_s[incident] - sent_s[sending] <= LONGEST_LAG_S:
+        if sending >= first and scene.raised_s[incident] - sent_s[sending] <= LONGEST_LAG_S:
             sendings[incident] = int(sending)
     incidents = np.array(list(sendings), int)
-    lags_s = np.maximum(scene.onset_s[incidents] - sent_s[list(sendings.values())], 0)
+    lags_s = scene.raised_s[incidents] - sent_s[list(sendings.values())]
     order, ends_s = lags_s.argsort(kind="stable"), np.minimum(scene.last_s[satellites] - sent_s, LONGEST_LAG_S)
     rivals = len(scene.commands)
     return Clock(

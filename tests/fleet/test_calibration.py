@@ -1,0 +1,58 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from satwarden import engine, packing
+from satwarden.fleet.calibration import calibrate
+from satwarden.ingest import open_telemetry
+from satwarden.simulator import Fault, simulate
+from satwarden.simulator.constellation import constellation
+from satwarden.telemetry import Telemetry
+
+
+@pytest.fixture(scope="module")
+def sibling():
+    return constellation(3, hours=3.5, seed=7, events=(), unrelated=0).flights["sat03"]
+
+
+def watch(model, telemetry, commands, calibrated=True):
+    trims = calibrate(model, open_telemetry(telemetry), commands).trims if calibrated else {}
+    state, (output,) = engine.step(model, engine.start(model, ["sat"], trims), [engine.Batch(telemetry, commands)])
+    return state, list({view.id: view for view in output.changes}.values())
+
+
+def test_a_sibling_is_quiet_only_once_calibrated_and_its_state_is_small(model, sibling):
+    assert watch(model, sibling.telemetry[:300], sibling.commands, calibrated=False)[1]
+    state, incidents = watch(model, sibling.telemetry, sibling.commands)
+    assert not incidents
+    assert len(packing.pack(state)) < 1_000_000
+
+
+def test_the_model_s_own_satellite_needs_none(model, faulty):
+    assert not calibrate(model, open_telemetry(faulty.telemetry), faulty.commands).trims
+
+
+def test_known_errors_are_found_and_a_fault_in_the_first_orbit_is_not_taken_for_one(model):
+    flight = simulate(3, seed=5, faults=[Fault("bearing_friction", "wheel_1", start_s=4000, size=0.3)])
+    frame = flight.telemetry.frame.with_columns(pl.col("bus_voltage") + 0.1, pl.col("wheel_1_power") * 1.03 + 0.2)
+    trims = calibrate(model, open_telemetry(frame), flight.commands).trims
+    for name, true, reads, within in (("bus_voltage", 28, 28.1, 0.02), ("wheel_1_power", 2.5, 2.775, 0.08)):
+        assert trims[name].gain * true + trims[name].offset == pytest.approx(reads, abs=within)
+    (incident,) = watch(model, Telemetry(frame), flight.commands)[1]
+    assert incident.channels[0].startswith("wheel_1")
+    assert 0 <= incident.raised.timestamp() - flight.labels[0].start.timestamp() < 600
+
+
+def test_a_unit_that_is_dead_from_the_start_is_left_to_alarm(model, sibling):
+    dead = Telemetry(sibling.telemetry.frame.with_columns(pl.col("computer_current") + 0.3))
+    found = calibrate(model, open_telemetry(dead), sibling.commands)
+    assert "computer_current" not in found.trims and "computer_current" in found.notes[-1]
+    assert "computer_current" in watch(model, dead[:300], sibling.commands)[1][0].channels
+
+
+def test_blanks_a_missing_channel_and_a_short_stream_are_borne(model, sibling):
+    frame, kept = sibling.telemetry.frame, np.random.default_rng(0).random(len(sibling.telemetry)) > 0.3
+    ragged = frame.drop("radio_temp").with_columns(pl.when(pl.Series(kept)).then("array_temp").alias("array_temp"))
+    trims = calibrate(model, open_telemetry(ragged)).trims
+    assert "array_temp" in trims and "radio_temp" not in trims
+    assert "Not calibrated" in calibrate(model, open_telemetry(frame[:100])).notes[0]
