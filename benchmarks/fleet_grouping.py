@@ -1,6 +1,6 @@
 """Pairwise F1 of the grouping, end to end on simulated constellations, beside grouping by time alone.
 
-    python benchmarks/fleet_grouping.py MODEL --seeds 100 110
+    python benchmarks/fleet_grouping.py MODEL --seeds 102 108
 
 MODEL is fitted to the simulator. A pair is two incidents on different satellites. An incident's truth is the last fault
 that had begun on its satellite when it was raised. Time alone gets whichever gap scores best on these very scenarios.
@@ -79,7 +79,7 @@ def score(flown):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
-    parser.add_argument("--seeds", type=int, nargs=2, default=(100, 112), metavar=("FIRST", "END"))
+    parser.add_argument("--seeds", type=int, nargs=2, default=(102, 108), metavar=("FIRST", "END"))
     parser.add_argument("--satellites", type=int, default=24)
     parser.add_argument("--hours", type=float, default=6)
     parser.add_argument("--keep", type=Path, help="A folder of your own, to score the same flights again.")

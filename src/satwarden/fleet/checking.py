@@ -64,7 +64,8 @@ def replay(
     """Replays each satellite, and then links their incidents again."""
     from satwarden.runs.replaying import Replayed
 
-    run, total, watched = Path(folder).absolute(), Replayed(), []
+    run, total = Path(folder).absolute(), Replayed()
+    watched: list[graph.Watched] = []
     with audit.read_store(run) as fleet:
         fleet.manifest.check(run)
         edition = _finished(fleet)

@@ -12,7 +12,8 @@ from satwarden.errors import InputError, RunError, SatwardenError
 if TYPE_CHECKING:
     from satwarden.fleet.folder import Source
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 Results = Iterator[tuple[Item, Result | Exception]]
 MOST_WORKERS = 512
 

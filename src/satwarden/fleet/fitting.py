@@ -11,6 +11,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from os import PathLike
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 import polars as pl
@@ -95,7 +96,7 @@ def _trims(pilot: bytes, source: Source) -> Trims:
 def _middle(everyone: list[Trims]) -> Trims:
     table = {name: [own.get(name, Trim()) for own in everyone] for name in sorted(set().union(*everyone))}
     return {
-        name: Trim(offset=np.mean([trim.offset for trim in trims]), gain=np.mean([trim.gain for trim in trims]))
+        name: Trim(offset=fmean(trim.offset for trim in trims), gain=fmean(trim.gain for trim in trims))
         for name, trims in table.items()
     }
 

@@ -8,7 +8,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
@@ -67,7 +67,7 @@ def sources(folder: str | PathLike[str], options: ReadOptions | None, out: Path 
     """Subfolders by name, but for hidden ones and runs."""
     options = options or ReadOptions()
     if options.xtce:
-        options = ReadOptions(**vars(options) | {"xtce": Path(options.xtce).absolute()})
+        options = replace(options, xtce=Path(options.xtce).absolute())
     try:
         children = sorted(path for path in Path(folder).absolute().iterdir() if not LITTER.fullmatch(path.name))
         paths = [path for path in children if path.is_dir() and not os.path.exists(path / "audit.db")]  # noqa: PTH110

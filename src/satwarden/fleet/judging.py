@@ -112,8 +112,9 @@ def _next_batches(courses: dict[Run, Iterator]) -> Iterator[tuple[Run, engine.Ba
         if frames >= _STEP_FRAMES:
             return
         if turn := next(course, None):
-            frames += len(turn[0].telemetry)
-            yield run, *turn
+            batch, note = turn
+            frames += len(batch.telemetry)
+            yield run, batch, note
         else:
             del courses[run]
 

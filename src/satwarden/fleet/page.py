@@ -9,6 +9,7 @@ import numpy as np
 from satwarden.fleet import graph, records
 from satwarden.fleet.findings import Roster
 from satwarden.fleet.outcome import FleetOutcome
+from satwarden.incident import Incident
 from satwarden.ingest.notes import listed
 from satwarden.report import charts, words
 from satwarden.report.document import document
@@ -64,7 +65,8 @@ def _common_notes(outcome: FleetOutcome) -> list[str]:
 def _timeline(outcome: FleetOutcome, groups: dict[str, str]) -> charts.Figure:
     """A mark for each incident, with a shape for each fleet incident."""
     names = [each.watched.name for each in outcome.satellites]
-    lanes, marks = {name: lane for lane, name in enumerate(names)}, {}
+    lanes = {name: lane for lane, name in enumerate(names)}
+    marks: dict[str, list[Incident]] = {}
     shaped = [name for name, _ in Counter(groups.values()).most_common(len(_SYMBOLS))]
     for incident in sorted(outcome.incidents, key=lambda incident: -incident.score)[:_MOST_MARKS]:
         own = groups.get(incident.id, "Alone")

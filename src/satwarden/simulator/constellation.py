@@ -167,7 +167,7 @@ class Script:
         return sorted(self._random.permutation(numbers)[: math.ceil(share * len(numbers))].tolist())
 
     def _one_of(self, choices: Sequence[T]) -> T:
-        return choices[self._random.integers(len(choices))]
+        return choices[int(self._random.integers(len(choices)))]
 
 
 def _with_own_sensors(flight: Flight, number: int, scatter: float) -> Flight:

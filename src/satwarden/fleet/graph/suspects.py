@@ -101,7 +101,7 @@ def in_window(
     starts_s = np.clip(times_s, first_s, np.maximum(last_s - widths_s, first_s))  # no window hangs over the end
     firsts, ends = np.searchsorted(times_s, starts_s), np.searchsorted(times_s, starts_s + widths_s, side="right")
     counted = np.cumsum(np.insert(_since_own_last_s(scene.owners[incidents], times_s) > widths_s, 0, 0, axis=1), 1)
-    inside = np.take_along_axis(counted, ends, 1) - np.take_along_axis(counted, firsts, 1)
+    inside: np.ndarray = np.take_along_axis(counted, ends, 1) - np.take_along_axis(counted, firsts, 1)
     watched_s = clock.watched_s(starts_s + widths_s) - clock.watched_s(starts_s)
     places = np.maximum(clock.watched_s(last_s) / np.maximum(watched_s, 1), 1)
     prior = _promptness(starts_s + widths_s) - _promptness(starts_s) if clock.sendings else 1 / places
