@@ -158,6 +158,16 @@ def test_any_chunking_gives_the_same_outlooks(drilled, shorted):
     assert outlooks(11) == whole
 
 
+@pytest.mark.parametrize("garbled", [1e308, -1e200])
+def test_a_garbled_sample_still_raises_its_incident(drilled, healthy, garbled):
+    frame = healthy.telemetry.frame[:256]
+    telemetry = replace(
+        healthy.telemetry, frame=frame.with_columns(frame["battery_voltage"].clone().scatter(200, garbled))
+    )
+    _, (output,) = engine.step(drilled, engine.start(drilled, ["sat"]), [engine.Batch(telemetry, healthy.commands)])
+    assert "battery_voltage" in output.changes[0].channels and output.changes[0].outlook.ranked
+
+
 def test_a_run_logs_replays_and_shows_its_forecasts(drilled, shorted, tmp_path):
     drilled.save(tmp_path / "sat.model")
     run, page = tmp_path / "run", tmp_path / "what-if.html"

@@ -33,10 +33,15 @@ class Check:
         return tuple(dict.fromkeys(names[column] for column in self.columns[chosen]))
 
     def applies(self, before: np.ndarray, scales: Scales) -> np.ndarray:
-        """Nothing is asked of a unit that is off, nor of a channel that is half-way there already."""
+        """Nothing is asked of a channel that is half-way there already.
+
+        Where a unit that should answer is off, only states are asked, since that unit may be what moves the others.
+        """
         off = scales.switched_off(before)
-        is_on = np.array([scales.units[column] not in off for column in self.columns], bool)
-        return (is_on | self._is_off(self.before, scales)) & ((before[self.columns] - self.before) / self.change < 0.5)
+        is_off = np.array([scales.units[column] in off for column in self.columns], bool)
+        is_whole = not (is_off & ~self._is_off(self.before, scales)).any()
+        is_state = (self.columns >= len(scales.low)) & ~is_off
+        return (is_whole | is_state) & ((before[self.columns] - self.before) / self.change < 0.5)
 
     def missing(self, before: np.ndarray, after: np.ndarray, scales: Scales) -> np.ndarray:
         return self.applies(before, scales) & ((after - before)[self.columns] / self.change < _MISSING)

@@ -65,7 +65,7 @@ def _routine(record: Record, scales: Scales, uses: Sequence[Use], step_us: int) 
     for use in uses:
         last = min(use.undone_us // step_us + _WEARING_OFF, use.sent_us // step_us + _IN_FORCE)
         ordinary[slice(*np.searchsorted(slots, [use.sent_us // step_us, last]))] = False
-    return Routine.fit(slots, (values - scales.low) / scales.span, flags, ordinary)
+    return Routine.fit(slots, scales.in_ranges(values), flags, ordinary)
 
 
 def _with_remedies(foresight: Foresight, uses: Sequence[Use], faults: Sequence[Label], fetch: Fetch) -> Foresight:

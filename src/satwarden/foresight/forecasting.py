@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from satwarden.telemetry import moment
 
 KEY_CHANNELS = 4
 _LEADING = 2  # of the key channels are the incident's most implicated; then come those that stray furthest
+_LARGEST = 1e150
 _SHOWN_PAST = np.arange(-45, 1, 3)
 
 
@@ -40,7 +42,7 @@ def look_ahead(
         why = (
             "none of its channels is a live measurement" if foresight.routine else "the history is too short or broken"
         )
-        return Outlook(time=now, prospects=(Prospect(action="monitor", basis=f"No forecast: {why}."),))
+        return _no_forecast(now, why)
 
     suspect = next((cause.component for cause in incident.diagnosis.causes), None)
     futures = Futures(foresight, recent, np.isin(np.arange(len(names)), implicated), suspect)
@@ -51,6 +53,8 @@ def look_ahead(
     tried += [(prospect, values) for prospect, values in responses if values is not None]
     leads = min(values.shape[1] for _, values in tried)
     ensembles = [futures.in_units(values[:, :leads]) for _, values in tried]
+    if not all((np.abs(values) < _LARGEST).all() for values in ensembles):  # a forecast must never cost the alarm
+        return _no_forecast(now, "its values are too large to compute with")
 
     limits = np.array([mission.channels[n].limits if n in mission.channels else (None, None) for n in names], float).T
     trusted = present & ~blame.misread
@@ -71,6 +75,10 @@ def look_ahead(
         channels=tuple(_key_channel(futures, key, names[key], units, limits[:, key]) for key in keys),
         prospects=(*prospects, *(prospect for prospect, values in responses if values is None)),
     )
+
+
+def _no_forecast(now: datetime, why: str) -> Outlook:
+    return Outlook(time=now, prospects=(Prospect(action="monitor", basis=f"No forecast: {why}."),))
 
 
 class _Blame(NamedTuple):
@@ -152,7 +160,7 @@ def _key_channels(implicated: list[int], excesses: list[np.ndarray]) -> list[int
 
 
 def _key_channel(futures: Futures, key: int, name: str, units: Mapping[str, str], limits: np.ndarray) -> KeyChannel:
-    past = _rounded(futures.seen[PAST - 1 + _SHOWN_PAST, key], futures.scales.span[key])
+    past = _rounded(futures.seen[PAST - 1 + _SHOWN_PAST, key].clip(-_LARGEST, _LARGEST), futures.scales.span[key])
     return KeyChannel(name=name, unit=units.get(name), limits=_known(limits), past=_known(past))
 
 

@@ -25,7 +25,7 @@ class Futures:
         self.routine, self.scales, self._random = foresight.routine, scales, np.random.default_rng(0)
         wanted_us = recent.time_us[-1] + np.arange(1 - PAST, 1) * step_us + step_us // 2
         self.seen = columns.read(recent.at(wanted_us, 2 * step_us))
-        values, self.flags = (self.seen[:, : columns.width] - scales.low) / scales.span, self.seen[:, columns.width :]
+        values, self.flags = scales.in_ranges(self.seen[:, : columns.width]), self.seen[:, columns.width :]
         self.healthy = self.routine.healthy(values, self.flags, columns.natural, ~suspect)
         self.deviation = values - self.healthy.past
         self._analogue = np.arange(MEMBERS) % len(self.healthy.flags)

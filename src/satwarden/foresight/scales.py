@@ -12,6 +12,7 @@ from satwarden.foresight.columns import Columns
 from satwarden.packing import Array
 
 _MOST_ROWS = 8000
+_FARTHEST = 1e3  # in ranges; keeps a garbled sample from overflowing
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,10 @@ class Scales:
     def span(self) -> np.ndarray:
         """A constant has no range to be judged in, so it gets a small one."""
         return np.where(self.high > self.low, self.high - self.low, np.maximum(np.abs(self.low) / 100, 1e-3))
+
+    def in_ranges(self, values: np.ndarray) -> np.ndarray:
+        reach = _FARTHEST * self.span
+        return (np.clip(values, self.low - reach, self.high + reach) - self.low) / self.span
 
     def switched_off(self, values: np.ndarray) -> set[str]:
         """The components with a channel that reads next to nothing, and seldom does."""

@@ -40,7 +40,7 @@ class Trial(NamedTuple):
             return None
         before = Record(around.time_us[:last], around.values[:last])
         futures = Futures(foresight, before, np.zeros(columns.width, bool), cause)
-        values = (after[LEADS, : columns.width] - scales.low) / scales.span
+        values = scales.in_ranges(after[LEADS, : columns.width])
         return Trial(futures, values, after[1:, columns.width :], is_faulty, cause)
 
 
