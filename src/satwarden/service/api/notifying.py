@@ -79,7 +79,8 @@ class Notifying:
 
 
 def _outcomes(satellite: Satellite) -> list[Outcome]:
-    orders = satellite.authority().ledger.orders.values() if satellite.incidents else ()
+    """From memory: one run that is busy or damaged must not hold up the news of all the others."""
+    orders = authority.ledger.orders.values() if (authority := satellite.last_authority) else ()
     return [order.outcome for order in orders if order.outcome]
 
 

@@ -1,0 +1,20 @@
+from satwarden.connectors.webhook import Address
+from satwarden.errors import RunError
+from satwarden.service.api.notifying import Notifying
+from satwarden.service.core import Service
+
+
+def test_a_run_that_cannot_be_opened_holds_up_no_news(bench, tmp_path, monkeypatch):
+    def damaged(*_):
+        raise RunError("The run is damaged.")
+
+    with Service(bench.model, tmp_path) as service:
+        service.jobs.stop()  # the rounds are done by hand, and so nothing is delivered
+        notifying = Notifying(service, ["127.0.0.1"])
+        notifying.direct("admin", Address(url="http://127.0.0.1"))
+        monkeypatch.setattr("satwarden.service.satellite.open_run", damaged)
+        for name in ("first", "second"):
+            service.take(name, bench.frames(300, [("a", 200, 300)]))
+        service.events.publish("authority", "first")
+        notifying._find_news()
+        assert notifying.notifier.status.waiting == 3  # the test message, and an incident of each
