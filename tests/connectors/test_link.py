@@ -31,6 +31,10 @@ class Notebook:
     def __init__(self, model):
         self.model, self.incidents, self.parts, self.commands, self.logged = model, [], [], [], []
 
+    @property
+    def last_frame(self):
+        return max((part.frame["time"][-1] for part in self.parts), default=None)
+
     def take(self, frames, commands):
         self.parts.append(frames)
         self.commands += commands.frame["command"].to_list()
@@ -140,6 +144,18 @@ def test_frames_that_the_keeper_could_not_store_come_again(rig, ground, notebook
     assert not link.uplink.ready
     step_until(link, lambda: notebook.frames_of(day).equals(day))
     assert link.status.problems == ()
+
+
+def test_a_packet_stamped_years_ahead_is_left_out_live_and_replayed(rig, ground, notebook, connect, step_until, day):
+    stray = day[:1].with_columns(pl.col("time") + timedelta(days=3 * 365))
+    link = connect(sweep_s=600)
+    ground.record(ground.live, rig.bench_packets(pl.concat([day[:100], stray])), 101)
+    step_until(link, lambda: link.status.stray_frames)
+    link.close()
+    ground.record(ground.live, rig.bench_packets(day[100:]), 200)
+    assert connect().status.stray_frames == 1
+    assert notebook.frames_of(day).unique(maintain_order=True).equals(day)
+    assert notebook.frames_of(stray).is_empty()
 
 
 def test_a_value_is_the_same_live_and_replayed(rig, ground, day, monkeypatch):

@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import closing
+from datetime import datetime
 from functools import partial
 
 from fastapi import APIRouter, FastAPI
@@ -37,6 +38,10 @@ class _Keeper:
     @property
     def incidents(self) -> list[Incident]:
         return satellite.incidents if (satellite := self.satellite) else []
+
+    @property
+    def last_frame(self) -> datetime | None:
+        return satellite.last_frame if (satellite := self.satellite) else None
 
     def take(self, frames: Telemetry, commands: Commands) -> None:
         self._service.take(self._name, frames, commands)

@@ -3,6 +3,7 @@
 The subscriptions are quick, and the archive is complete: a sweep of it brings whatever they did not.
 """
 
+import logging
 import time
 from collections import deque
 from collections.abc import Iterable
@@ -11,18 +12,22 @@ from datetime import datetime, timedelta
 
 from yamcs.client import CommandHistory, ParameterData
 
+from satwarden.autonomy.desk import ground_clock
 from satwarden.connectors.yamcs.coverage import Coverage
 from satwarden.connectors.yamcs.dictionary import Dictionary, spellings
 from satwarden.connectors.yamcs.frames import Channels, as_learned
 from satwarden.connectors.yamcs.history import Command, command_log
 from satwarden.connectors.yamcs.keeper import Keeper
 from satwarden.connectors.yamcs.server import Server
-from satwarden.monitor.history import Piece, merge, unseen
-from satwarden.telemetry import Telemetry
+from satwarden.monitor.history import BEFORE_US, Piece, between, merge, unseen
+from satwarden.telemetry import Telemetry, microseconds, moment
 
 _MOST_WAITING = 20_000  # packets. Any more are left to the next sweep.
 _REMEMBERED_SWEEPS, _REMEMBERED_VALUES = 200, 2_000_000  # less than one part of a long replay
 _COMMAND_OVERLAP = timedelta(minutes=10)
+_LEAP = timedelta(days=365)
+
+_log = logging.getLogger("satwarden.yamcs")
 
 
 class Downlink:
@@ -33,7 +38,7 @@ class Downlink:
         self.model.check(parameters, f"{server.url}, instance {server.feed.instance}")
         self.missing = [name for name in self.model.sources if name not in parameters]
         self.commands: dict[str, Command] = {}
-        self.live_frames = self.replayed_frames = self.conflicting_values = 0
+        self.live_frames = self.replayed_frames = self.conflicting_values = self.stray_frames = 0
         self._channels = Channels(parameters)
         self._packets: deque[tuple[float, ParameterData]] = deque()
         self._updates: deque[Command] = deque()
@@ -51,10 +56,10 @@ class Downlink:
         waiting = [self._packets.popleft() for _ in range(len(self._packets))]
         ripe_s = time.monotonic() - self._server.feed.hold_s
         timed = [(heard_s, packet, next(iter(packet)).generation_time) for heard_s, packet in waiting]
-        until = max((moment for heard_s, _, moment in timed if heard_s <= ripe_s), default=None)
+        until = max((stamp for heard_s, _, stamp in timed if heard_s <= ripe_s), default=None)
         self._packets.extendleft(each[:2] for each in reversed(timed) if not until or each[2] > until)
         if until:
-            ripe = (packet for _, packet, moment in timed if moment <= until)
+            ripe = (packet for _, packet, stamp in timed if stamp <= until)
             self.live_frames += self._give(self._channels.decoded(ripe))
 
     def sweep(self, lookback: timedelta) -> datetime:
@@ -99,7 +104,7 @@ class Downlink:
 
     def _give(self, telemetry: Telemetry) -> int:
         pieces = [*self._recent, *map(Piece.holding, self._since_sweep)]
-        fresh, intake = unseen(as_learned(telemetry, self.model), pieces)
+        fresh, intake = unseen(as_learned(self._without_strays(telemetry), self.model), pieces)
         self.conflicting_values += intake.conflicting_values
         if len(fresh):
             self.hear_commands()
@@ -109,6 +114,18 @@ class Downlink:
         if 0 < len(fresh) * fresh.frame.width <= _REMEMBERED_VALUES:
             self._since_sweep.append(fresh)
         return len(fresh)
+
+    def _without_strays(self, telemetry: Telemetry) -> Telemetry:
+        """A garbled time stays in the archive. Taken, it makes all frames late; refused, it ends every connection."""
+        if not len(telemetry):
+            return telemetry
+        present = max(self._keeper.last_frame or moment(telemetry.time_us[0]), ground_clock())
+        believable = between(telemetry, BEFORE_US, microseconds(present + _LEAP))
+        if strays := len(telemetry) - len(believable):
+            self.stray_frames += strays
+            first = moment(telemetry.time_us[-strays])
+            _log.warning("%s: frames left out as over a year ahead: %d, from %s.", self._server.url, strays, first)
+        return believable
 
     def _spell(self, command: str) -> str:
         learned = self.model.detector.schema.commands

@@ -1,5 +1,6 @@
 """What a link needs of whoever keeps a satellite's record: the service, or a run folder."""
 
+from datetime import datetime
 from typing import Protocol
 
 from satwarden.audit import Record
@@ -41,6 +42,9 @@ class Keeper(Protocol):
 
     @property
     def incidents(self) -> list[Incident]: ...
+
+    @property
+    def last_frame(self) -> datetime | None: ...
 
     def take(self, frames: Telemetry, commands: Commands) -> None:
         """Commands count as known over the span of the frames. Repeats count once."""

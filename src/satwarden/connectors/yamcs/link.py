@@ -29,6 +29,7 @@ class LinkStatus(Value):
     live_frames: int  # on this connection
     replayed_frames: int
     conflicting_values: int  # a replay gave them otherwise than they were first given. The first stand.
+    stray_frames: int  # left out, as they are stamped over a year ahead
     orders: tuple[str, ...]  # those on their way
     problems: tuple[str, ...]
 
@@ -67,6 +68,7 @@ class Link:
             live_frames=connection.downlink.live_frames if connection else 0,
             replayed_frames=connection.downlink.replayed_frames if connection else 0,
             conflicting_values=connection.downlink.conflicting_values if connection else 0,
+            stray_frames=connection.downlink.stray_frames if connection else 0,
             orders=tuple(order.dispatch.id for order in self.uplink.orders),
             problems=tuple(self._problems.copy().values()),
         )

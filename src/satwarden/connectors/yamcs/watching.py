@@ -21,7 +21,7 @@ from satwarden.incident import Incident
 from satwarden.model import Model
 from satwarden.monitor import HORIZON
 from satwarden.runs.run import create_run
-from satwarden.telemetry import Commands, Telemetry
+from satwarden.telemetry import Commands, Telemetry, moment
 
 _PUBLISH_S, _FOLLOW_UP_S = 300, 60
 
@@ -92,6 +92,7 @@ class RunKeeper:
         with runs.open_run(self._folder) as run:
             yield run
             self.model, self.incidents = run.model, run.incidents
+            self.last_frame = moment(run.timeline.clock_us) if run.timeline.frames else None
 
 
 def watch(settings: Settings, satellite: str, model: Model | None, out: Path, batch_s: float, once: bool) -> None:
