@@ -105,6 +105,16 @@ def test_two_faults_at_once_get_two_answers(model, fly, diagnose):
     assert apart.causes[0].component == "wheel_1" and not apart.concurrent
 
 
+def test_a_loud_fault_does_not_hide_a_quiet_one(fly):
+    def named(*faults):
+        found = fly(*faults)[1].changes[-1].diagnosis
+        return [(cause.component, cause.channel) for cause in (found.causes[0], *found.concurrent)]
+
+    loud = ("latch_up", "computer")
+    assert named(loud, ("bias", "wheel_3_speed")) == [("computer", None), ("wheel_3", "wheel_3_speed")]
+    assert named(loud) == [("computer", None)]
+
+
 def test_a_standing_offset_is_kept_out_of_a_new_incident(model, diagnose):
     old = simulator.Fault("bias", "bus_voltage", start_s=0, size=3)
     new = simulator.Fault("latch_up", "computer", start_s=30 * 3600, size=0.2)

@@ -75,7 +75,8 @@ class Diagnoser:
         Without `sample` this is the fast path: one pass, which gives the posterior but no paths or summary.
         """
         graph, layout = self.graph, self.describer.layout
-        evidence = self._own_evidence(symptoms.while_shown(implicated), implicated, elsewhere & ~implicated)
+        symptoms, elsewhere = symptoms.while_shown(implicated), elsewhere & ~implicated
+        evidence = self._own_evidence(symptoms, implicated, elsewhere)
         suspects, silenced = explanation.silencing(graph, evidence) if sample else (np.zeros(0, int), evidence)
         passes = self.network.once(layout, silenced)
         # The stranger the symptoms are to the network, the more the graph alone has a say.
@@ -96,11 +97,11 @@ class Diagnoser:
         ranked = ranked[: max(np.count_nonzero(posterior[ranked] >= 1e-4), 1)]
         mass = np.bincount(graph.blamed, known.mean(1))
         conformal = np.argsort(-mass, kind="stable")[: max(np.count_nonzero(mass >= beliefs.conformal_floor), 1)]
-        leader = int(ranked[0])
+        leader, faulty = int(ranked[0]), _sigmoid(verdicts.faulty).mean(1)
         diagnosis = Diagnosis(
             causes=self._causes(evidence, ranked.tolist(), posterior[ranked]),
             unknown=_stated(posterior[-1]),
-            concurrent=self._concurrent(evidence, _sigmoid(verdicts.faulty).mean(1), posterior, leader),
+            concurrent=self._concurrent(evidence, faulty, posterior, leader),
             subsystems=self._subsystems(np.bincount(graph.blamed, posterior[:-1])),
             conformal_set=tuple(graph.components[n] for n in conformal),
             coverage=COVERAGE,
@@ -115,6 +116,9 @@ class Diagnoser:
         )
         if not sample:
             return diagnosis
+        if not diagnosis.concurrent and (rival := self._drowned(evidence, faulty, leader, implicated)) is not None:
+            second = self._second_look(symptoms, beliefs, leader, rival, elsewhere)
+            diagnosis = diagnosis.model_copy(update={"concurrent": second})
         paths = explanation.paths(graph, leader, explanation.parts(suspects, logits, leader, evidence))
         summary = explanation.summary(graph, diagnosis, paths, evidence)
         return diagnosis.model_copy(update={"paths": paths, "summary": summary})
@@ -167,6 +171,28 @@ class Diagnoser:
             return ()
         others = [n for n in np.argsort(-faulty)[:3] if faulty[n] >= _CONCURRENT_FROM and n != blamed[leader]]
         return self._causes(evidence, [int(np.argmax(posterior[:-1] * (blamed == n))) for n in others], faulty[others])
+
+    def _drowned(self, evidence: Evidence, faulty: np.ndarray, leader: int, implicated: np.ndarray) -> int | None:
+        """The runner-up, if it is in alarm and at odds with its own parents: a loud fault may be hiding a quiet one."""
+        graph, first = self.graph, self.graph.blamed[leader]
+        if faulty[first] < _CONCURRENT_FROM or not graph.dependencies:
+            return None
+        rival = int(np.argmax(faulty * (np.arange(len(faulty)) != first)))
+        own = graph.members[rival]
+        apart = rival != first and rival not in graph.children[first]
+        return rival if apart and implicated[own].any() and explanation.is_own(evidence)[own].any() else None
+
+    def _second_look(
+        self, symptoms: Symptoms, beliefs: Beliefs, leader: int, rival: int, elsewhere: np.ndarray
+    ) -> tuple[Cause, ...]:
+        """The rival, if it leads once the channels that the first fault touches are set aside."""
+        graph, first = self.graph, self.graph.blamed[leader]
+        touched = [first, *(graph.children[first] if leader < len(graph.components) else ())]
+        rest = self.describer.describe([symptoms], ~(np.isin(graph.owner, touched) | elsewhere)[None])
+        logits = self.logits(self.network.once(self.describer.layout, rest), rest, beliefs)
+        shares = softmax(logits[:, 0]) * (graph.blamed == rival)
+        sure = shares.sum() >= _CONCURRENT_FROM
+        return self._causes(rest, [int(shares.argmax())], shares.sum(keepdims=True)) if sure else ()
 
     def _subsystems(self, mass: np.ndarray) -> tuple[tuple[str, float], ...]:
         sums: dict[str, float] = {}

@@ -18,11 +18,19 @@ _SIZES = [
 _SHIFTS = [measure("mean", name) for name in ("peers", "upstream", "steps", "repeats")]
 _WORDS = (("low", "high"), ("low", "high"), ("flat", "noisy"), ("noisy", "flat"))  # for a fall and a rise in each
 _LEAST_PART = 0.02
+_OWN_SIZES = [measure("size", name) for name in ("upstream", "mechanism", "roughness")]
+_OWN_FROM = 0.8  # about two and a half times the healthy scatter
 
 
 def loudness(evidence: Evidence) -> np.ndarray:
     """How disturbed each channel is, in the first case."""
     return np.sort(evidence.channels[:, 0, _SIZES], axis=1)[:, -3:].mean(1)
+
+
+def is_own(evidence: Evidence) -> np.ndarray:
+    """Which channels of the first case are off in ways that a fault elsewhere cannot bring about."""
+    upstream, mechanism, roughness = evidence.channels[:, 0, _OWN_SIZES].T
+    return np.maximum(np.minimum(upstream, mechanism), roughness) > _OWN_FROM
 
 
 def silencing(graph: Graph, evidence: Evidence) -> tuple[np.ndarray, Evidence]:
