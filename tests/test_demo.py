@@ -7,8 +7,11 @@ from typer.testing import CliRunner
 
 from satwarden import SatwardenError, simulator
 from satwarden.cli import app
+from satwarden.demo import live
 from satwarden.ingest import read_labels, read_telemetry
 from satwarden.mission import read_mission
+from satwarden.service import acts
+from satwarden.service.api.authority import approvals
 
 
 @pytest.fixture(scope="module")
@@ -40,3 +43,28 @@ def test_the_report_shows_silent_limits_and_the_record_verifies(folder):
 def test_the_example_is_the_mission_and_is_never_written_over(folder):
     assert read_mission(folder / "example/mission.yaml") == simulator.mission("demo")
     assert isinstance(CliRunner().invoke(app, ["demo", "--out", str(folder)]).exception, SatwardenError)
+
+
+def test_the_live_constellation_obeys_an_order_that_both_of_its_crew_approve(model, tmp_path):
+    with live.launched(model, tmp_path / "state", satellites=1) as show:
+        service, satellite = show.service, show.service.satellite("sat-1")
+
+        def fly_until(is_so):
+            for _ in range(20):
+                if not is_so():
+                    show.constellation.fly(service, 200)
+            assert is_so()
+
+        fly_until(lambda: approvals(service, "sat-1-0001").options)
+        for name in live.CREW:
+            assert not satellite.authority().ledger.orders
+            key = service.access.unlock(name, show.password)
+            acts.state(service, name, satellite, lambda desk: desk.vote("approve", "sat-1-0001"), key)
+        fly_until(lambda: "SPARE_FOR_WHEEL_1" in satellite.present.commands.commands.frame["command"])
+        assert satellite.last_frame == service.clock() - timedelta(seconds=10)
+
+
+def test_the_live_demo_writes_over_nothing_and_its_options_need_it(tmp_path):
+    (tmp_path / "kept").touch()
+    for options in (["--live", "--out", str(tmp_path)], ["--satellites", "3"]):
+        assert isinstance(CliRunner().invoke(app, ["demo", *options]).exception, SatwardenError)

@@ -2,6 +2,7 @@
 
 import re
 from base64 import b64decode
+from dataclasses import replace
 from datetime import timedelta
 
 import httpx
@@ -10,6 +11,7 @@ import polars as pl
 import pytest
 
 from satwarden import engine
+from satwarden.refitting.rule import Check
 from satwarden.service.console import windows
 from satwarden.telemetry import Commands, Telemetry, microseconds
 
@@ -144,3 +146,19 @@ def test_like_incidents_are_found_and_verdicts_are_scored_against_what_was_state
     assert (found["causes"]["faults"], found["causes"]["top1"], found["marked_normal"]) == (2, 0.5, 1)
     assert found["causes"]["reliability"][0]["stated"] == pytest.approx(stated, abs=1e-4)
     assert found["watched_days"] == pytest.approx(3 * 7000 / 86_400)
+
+
+def test_a_candidate_is_shown_with_its_backtest_and_only_an_administrator_is_offered_its_promotion(served, bench):
+    candidate, models = replace(bench.model, seed=1), served.service.models
+    check = Check(name="Seeded faults found", old=30, candidate=12, out_of=40, needed="at least 24", passed=False)
+    for name in ("sat-10", "sat-9"):
+        served.service.take(name, bench.frames(20), bench.commands())
+    models.add(candidate, "admin", "Made for a test.", [check.model_dump()])
+    served.admin.post(f"/api/models/{candidate.id}/shadow").raise_for_status()
+    served.admin.post("/api/models/compare").raise_for_status()
+    page = served.admin.get("/models").text
+    assert all(part in page for part in ("In shadow on", "12 of 40", "✕ Failed", f"{candidate.id}/promote"))
+    assert "/promote" not in served.client("night").get("/models").raise_for_status().text
+    served.admin.post(f"/api/models/{candidate.id}/promote").raise_for_status()
+    assert f"{candidate.id}/roll_back" in served.admin.get("/models").text
+    assert re.findall(r'id="craft-([^"]+)', served.admin.get("/").text) == ["sat-9", "sat-10"]

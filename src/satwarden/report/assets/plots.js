@@ -20,7 +20,7 @@ const plots = (() => {
       return value.replace(/^var\((--\w+)\)$/, (whole, name) => theme.getPropertyValue(name).trim() || whole);
     }
     if (value === null || typeof value !== "object") return value;
-    if ("array" in value) return arrays[value.array];
+    if (typeof value.array === "number") return arrays[value.array]; // error bars have an `array` of their own
     const within = (part) => resolved(part, arrays, theme);
     if (Array.isArray(value)) return value.map(within);
     return Object.fromEntries(Object.entries(value).map(([key, part]) => [key, within(part)]));

@@ -20,12 +20,13 @@ from satwarden.service.console.rendering import ThePage, pages
 router = pages()
 
 _RECORDS_SHOWN = 50
+_VIEW_FIELDS = ("id", "severity", "updated")
 _GIST_FIELDS = ("act", "by", "subject", "to", "result", "incident", "feedback", "notice", "frames", "values", "text")
 
 
 @router.get("/regimes")
 def regimes(page: ThePage, satellite: Name = "", hours: Hours = None) -> HTMLResponse:
-    heard = [each for each in page.service.satellites if each.lookout and each.lookout.frames]
+    heard = [each for each in page.board.satellites if each.lookout and each.lookout.frames]
     least_confidence = page.service.models.active.mission.policy.gates.regime_confidence
     now: dict[int, list[str]] = defaultdict(list)  # under -1, those in no regime that the model knows
     for each in heard:
@@ -98,7 +99,7 @@ def _gist(record: dict[str, Any]) -> list[tuple[str, object]]:
     found: list[tuple[str, object]] = []
     for name in _GIST_FIELDS:
         if isinstance(value := record.get(name), dict):
-            found += [(name, value["id"]), ("severity", value["severity"])] if "severity" in value else _gist(value)
+            found += [(field, value[field]) for field in _VIEW_FIELDS] if "severity" in value else _gist(value)
         elif value not in (None, ""):
             found.append((name, value))
     plain: list[tuple[str, object]] = [pair for pair in record.items() if isinstance(pair[1], str | int | float)]

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from satwarden.autonomy.authority import CLOCK_SKEW_S, Option
@@ -83,7 +84,8 @@ class Craft:
 
 class Board:
     def __init__(self, service: Service) -> None:
-        self._service, self.now, self.satellites = service, service.clock(), service.satellites
+        self._service, self.now = service, service.clock()
+        self.satellites = sorted(service.satellites, key=lambda satellite: _as_counted(satellite.name))
         unclosed = [pair for pair in service.incidents() if pair[0].status_of(pair[1]) != "closed"]
         self.items = [Item.of(*pair) for pair in sorted(unclosed, key=lambda pair: urgency(*pair))]
         self.active = [item for item in self.items if item.status != "shelved"]
@@ -141,6 +143,12 @@ class Board:
         shelved = [item for item in self.shelved if not item.incident.cleared]
         worst_last = ((SHELVED, shelved), (WARNING, self.open("warning")), (CRITICAL, self.open("critical")))
         return {item.satellite.name: condition for condition, items in worst_last for item in items}
+
+
+@cache
+def _as_counted(name: str) -> str:
+    """Sorts sat-2 before sat-10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold())
 
 
 def _without_alarm(facts: Overview, is_old: bool) -> Condition:
