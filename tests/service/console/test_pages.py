@@ -13,6 +13,7 @@ import pytest
 from satwarden import engine
 from satwarden.refitting.rule import Check
 from satwarden.service.console import windows
+from satwarden.service.shadow import LEAST_FRAMES
 from satwarden.telemetry import Commands, Telemetry, microseconds
 
 READ_ONLY = {"/api/audit/verify"}
@@ -151,10 +152,12 @@ def test_like_incidents_are_found_and_verdicts_are_scored_against_what_was_state
 def test_a_candidate_is_shown_with_its_backtest_and_only_an_administrator_is_offered_its_promotion(served, bench):
     candidate, models = replace(bench.model, seed=1), served.service.models
     check = Check(name="Seeded faults found", old=30, candidate=12, out_of=40, needed="at least 24", passed=False)
+    frames = bench.frames(20 + LEAST_FRAMES)
     for name in ("sat-10", "sat-9"):
-        served.service.take(name, bench.frames(20), bench.commands())
+        served.service.take(name, frames[:20], bench.commands())
     models.add(candidate, "admin", "Made for a test.", [check.model_dump()])
     served.admin.post(f"/api/models/{candidate.id}/shadow").raise_for_status()
+    served.service.take("sat-9", frames[20:])
     served.admin.post("/api/models/compare").raise_for_status()
     page = served.admin.get("/models").text
     assert all(part in page for part in ("In shadow on", "12 of 40", "✕ Failed", f"{candidate.id}/promote"))
