@@ -129,6 +129,11 @@ def test_bad_input_is_refused_with_its_cause_and_changes_nothing(served, path, b
     assert not any(served.service.folder.scratch.iterdir())
 
 
+def test_a_form_is_not_read_as_a_table(served, bench):
+    answer = served.admin.post("/api/satellites/sat/frames", files={"file": bench.frames(5).write_csv()})
+    assert (answer.status_code, "--data-binary" in answer.text) == (415, True)
+
+
 def test_a_frame_stamped_years_ahead_is_refused(served, bench):
     served.post("sat", bench.frames(5))
     wrong = bench.frames(1).with_columns(pl.col("time") + timedelta(days=7000))
@@ -188,7 +193,17 @@ def test_a_reader_of_one_run_holds_up_no_frames(served, bench):
 CELLS = st.sampled_from(
     ["", "1", "-0.5", "1e3", "+2", ".5", "5.", "007", " 3", "nan", "inf", "1_0", "0x10", "1e999", "-"]
 )
-STAMPS = st.sampled_from(["T00:00:0{}Z", " 00:00:0{}", "T00:00:0{}.25+00:00", "T00:00:0{}+0100", "T24:00:0{}Z"])
+STAMPS = st.sampled_from(
+    [
+        "T00:00:0{}Z",
+        " 00:00:0{}",
+        "T00:00:0{}.25+00:00",
+        "T00:00:0{}+0100",
+        "T24:00:0{}Z",
+        "T00:00:0{}.123456000+0000",
+        "T00:00:0{}.1234569Z",
+    ]
+)
 
 
 @given(

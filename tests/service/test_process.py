@@ -11,8 +11,10 @@ from datetime import UTC, datetime, timedelta
 
 import httpx
 import pytest
+from typer.testing import CliRunner
 
 from satwarden import runs
+from satwarden.cli import app
 from satwarden.errors import RunError, VerificationError
 from satwarden.service import backup
 from satwarden.service.checking import verify_state
@@ -129,6 +131,8 @@ def test_a_backup_taken_under_load_restores_all_that_was_acknowledged_before_it(
         assert subprocess.run(command).returncode == 0
         feeding.join()
     assert not (tmp_path / "backup/first-token").exists()
+    for arguments, said in [(["verify", "backup"], "2 runs"), (["replay", "state"], "910 frames")]:
+        assert said in CliRunner().invoke(app, ["audit", arguments[0], str(tmp_path / arguments[1])]).output
     verify_state(served.service.folder, since=tmp_path / "backup")
     with pytest.raises(RunError, match="not an empty folder"):
         backup.restore(tmp_path / "backup", tmp_path / "state", "keeper")

@@ -21,8 +21,9 @@ class Checked:
 
 def verify_state(folder: StateFolder, key: Path | None = None, since: Path | None = None) -> Checked:
     """`since` is a checkpoint of the service's own log, or an older copy of the folder such as a backup."""
-    if not folder.log.exists():
-        raise VerificationError(f"{folder.log}: the service's log is missing. Use an intact copy.")
+    for part in (folder.log, folder.database):
+        if not part.exists():
+            raise VerificationError(f"{part}: it is missing. Use an intact copy.")
     with audit.read_store(folder.log) as store:
         found = audit.check(store, key, StateFolder(since).log if since and StateFolder(since).exists() else since)
         anchors: dict[str, list[Anchor]] = defaultdict(list)

@@ -41,7 +41,7 @@ class StateFolder:
         return self.path / "lock"
 
     def exists(self) -> bool:
-        return self.database.is_file()
+        return self.database.is_file() or (self.log / "audit.db").is_file()
 
     def runs(self) -> list[Path]:
         return sorted(run for run in self.satellites.glob("*") if run.is_dir() and is_satellite_name(run.name))

@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from satwarden.errors import InputError, OverloadError
+from satwarden.errors import InputError, ModelError, OverloadError
 from satwarden.feedback import MarkNormal, Verdict
 from satwarden.model import load
 from satwarden.monitor.history import stream
@@ -113,9 +113,10 @@ class Retraining:
         try:
             if result["old"] != models.active.id or models.shadow:
                 raise InputError("The models were changed meanwhile. Retrain again.")
-            models.add(candidate, by, f"Retrained on {satellite.name}.", result["checks"], result["notes"])
-            self._service.shadow.begin(by, candidate.id, "It passed its backtest.")
-        except InputError as error:
+            self._service.shadow.introduce(
+                by, candidate, f"Retrained on {satellite.name}.", result["checks"], result["notes"]
+            )
+        except (InputError, ModelError) as error:
             return None, f"The candidate passed its backtest, and cannot be used. {error}"
         return candidate.id, f"Candidate {candidate.id[:12]} passed its backtest, and runs in shadow."
 

@@ -21,8 +21,8 @@ from satwarden.model import Model
 from satwarden.telemetry import CLOCK, TIME, Commands, Telemetry, microseconds
 
 MOST_ROWS = 512  # more than this go straight to the run
-_STAMP = re.compile(r"20\d\d-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,6})?(Z|\+00:?00)?", re.ASCII)
-_PLAIN_TEXT = re.compile(rb"[\w ,.:+\-\r\n]+")
+_STAMP = re.compile(r"20\d\d-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,6}0{0,3})?(Z|\+00:?00)?", re.ASCII)
+_PLAIN_TEXT = re.compile(r"[\w ,.:+-]+", re.ASCII)
 
 
 class Layout(NamedTuple):
@@ -117,9 +117,7 @@ class PlainTables:
         self._layout = lru_cache(maxsize=256)(self._layout_of)
 
     def read(self, body: bytes) -> Rows | None:
-        if body.count(b"\n") > MOST_ROWS + 1 or not _PLAIN_TEXT.fullmatch(body):
-            return None
-        header, *lines = body.decode().splitlines()
+        header, *lines = body.decode("latin-1").splitlines() or [""]
         return self.parse(header, lines)
 
     def parse(self, header: str, lines: Sequence[str]) -> Rows | None:
@@ -135,7 +133,7 @@ class PlainTables:
 
     def _layout_of(self, header: str) -> Layout | None:
         first, *names = header.split(",")
-        if first != TIME or len({first, *names}) <= len(names):
+        if first != TIME or not _PLAIN_TEXT.fullmatch(header) or len({first, *names}) <= len(names):
             return None
         layout = Layout(tuple(names), tuple(name in self._states for name in names))
         clean = clean_telemetry(layout.table([]))
@@ -150,7 +148,7 @@ class PlainTables:
 
 def _row(line: str, width: int, text: Sequence[tuple[int, tuple[str, ...]]]) -> list[Any]:
     stamp, *cells = line.split(",")
-    if len(cells) != width or not any(cells) or not _STAMP.fullmatch(stamp):
+    if len(cells) != width or not any(cells) or not (_STAMP.fullmatch(stamp) and _PLAIN_TEXT.fullmatch(line)):
         raise ValueError
     states = [cells[place] for place, _ in text]
     for place, known in text:

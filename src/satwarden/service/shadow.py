@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -91,12 +92,16 @@ class Shadow:
         return self._comparisons if self._move == self._service.models.shadow else []
 
     def begin(self, by: str, model: str, reason: str = "") -> None:
-        """On the satellites that were heard from last."""
-        heard = [(each.received, each.name, each.last_frame) for each in self._service.satellites if each.received]
-        since = {name: time for _, name, time in sorted(heard)[-MOST_SATELLITES:] if time}
-        if not since:
-            raise InputError("No satellite has frames yet, so there is nothing to compare on. Restart with --model.")
-        self._service.move_model(ModelMoved(act="shadow", model=model, by=by, reason=reason, since=since))
+        self._service.move_model(ModelMoved(act="shadow", model=model, by=by, reason=reason, since=self._start()))
+
+    def introduce(
+        self, by: str, model: Model, origin: str, checks: Sequence[dict] = (), notes: Sequence[str] = ()
+    ) -> None:
+        """Lists a new model and puts it in shadow, or does neither."""
+        self._start()
+        model = self._service.models.fitted_in(model)
+        self._service.models.add(model, by, origin, checks, notes)
+        self.begin(by, model.id)
 
     def catch_up(self) -> list[Comparison]:
         with self._lock:
@@ -118,6 +123,14 @@ class Shadow:
                 raise InputError(f"It has judged {frames} frames in shadow, and needs {LEAST_FRAMES}. Wait for more.")
             found = tuple(comparison.model_dump(mode="json") for comparison in comparisons)
             self._service.move_model(ModelMoved(act="promote", model=model, by=by, reason=reason, comparison=found))
+
+    def _start(self) -> dict[str, datetime]:
+        """The satellites that were heard from last, and where their clocks stand."""
+        heard = [(each.received, each.name, each.last_frame) for each in self._service.satellites if each.received]
+        since = {name: time for _, name, time in sorted(heard)[-MOST_SATELLITES:] if time}
+        if not since:
+            raise InputError("No satellite has frames yet, so there is nothing to compare on. Restart with --model.")
+        return since
 
     def _trials_of(self, move: ModelMoved) -> list[_Trial]:
         candidate = self._service.models.load(move.model)

@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 from pydantic import BaseModel, Field
 from pydantic_core import to_json
 from starlette.concurrency import run_in_threadpool
@@ -77,13 +77,15 @@ async def post_fleet_frames(request: Request, _: Feeder) -> Response:
 @asynccontextmanager
 async def upload(request: Request, title: str) -> AsyncIterator[Path]:
     """The body as a file, which lasts for the block."""
+    media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if media_type.startswith("multipart/"):
+        raise HTTPException(415, "This is a form. Send the file itself as the body, as `curl --data-binary` does.")
     state, is_large = request.app.state, not _is_small(request)
     if is_large and state.uploads >= _MOST_UPLOADS:
         raise OverloadError(f"{_MOST_UPLOADS} large uploads are being served. Send this one again shortly.")
     state.uploads += is_large
     try:
         with TemporaryDirectory(dir=state.service.folder.scratch) as folder:
-            media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
             path = Path(folder, title + _SUFFIXES.get(media_type, ""))
             with path.open("wb") as file:
                 async for chunk in request.stream():

@@ -84,9 +84,7 @@ async def add_model(request: Request, service: TheService, caller: Administrator
     """Puts a model that was fitted elsewhere in shadow. It takes the policy of the model in service."""
 
     def add(data: bytes) -> list[Version]:
-        model = service.models.fitted_in(Model.from_bytes(data, "The body"))
-        service.models.add(model, caller.name, "Uploaded.")
-        service.shadow.begin(caller.name, model.id)
+        service.shadow.introduce(caller.name, Model.from_bytes(data, "The body"), "Uploaded.")
         return versions(service)
 
     async with upload(request, "model") as path:
