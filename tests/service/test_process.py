@@ -131,7 +131,7 @@ def test_a_backup_taken_under_load_restores_all_that_was_acknowledged_before_it(
         assert subprocess.run(command).returncode == 0
         feeding.join()
     assert not (tmp_path / "backup/first-token").exists()
-    for arguments, said in [(["verify", "backup"], "2 runs"), (["replay", "state"], "910 frames")]:
+    for arguments, said in [(["verify", "state"], "Runs: 2."), (["replay", "state"], "910 frames")]:
         assert said in CliRunner().invoke(app, ["audit", arguments[0], str(tmp_path / arguments[1])]).output
     verify_state(served.service.folder, since=tmp_path / "backup")
     with pytest.raises(RunError, match="not an empty folder"):

@@ -215,8 +215,8 @@ def _verify_state(folder: StateFolder, key: Path | None, since: Path | None) -> 
 
     found = verify_state(folder, key, since)
     terminal.say(
-        f"Verified the service's log and {found.runs:,} runs: {found.records:,} records, {found.files:,} files "
-        f"and {found.orders:,} orders. Frames that are still in its journal are not yet signed."
+        f"Verified the service's log and its runs. Runs: {found.runs:,}. Records: {found.records:,}. "
+        f"Files: {found.files:,}. Orders: {found.orders:,}. Frames that are still in its journal are not yet signed."
     )
 
 
