@@ -166,7 +166,8 @@ def _break_sensor(plant: Plant, graph: Graph, run: _Run, readings: np.ndarray, z
         return
     discrete = plant.instruments[channel].discrete
     kind = "stuck" if discrete else draw_misreading(plant.rng)
-    true, share = readings[:, channel], 1.0
+    true = readings[:, channel]
+    share: float | np.ndarray = 1.0
     if kind in ("bias", "gain", "noise") and plant.chance(0.2):
         share = np.minimum(np.arange(len(true)) / (plant.between(0.1, 1) * len(true)), 1)
     if kind in ("bias", "drift", "noise") and plant.chance(0.08):
