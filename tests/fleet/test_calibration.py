@@ -43,6 +43,15 @@ def test_known_errors_are_found_and_a_fault_in_the_first_orbit_is_not_taken_for_
     assert 0 <= incident.raised.timestamp() - flight.labels[0].start.timestamp() < 600
 
 
+@pytest.mark.parametrize("offset", [0, 0.2], ids=["the model's own satellite", "a sibling"])
+def test_a_fault_in_the_first_minutes_is_raised_when_it_begins_and_stays_open(model, offset):
+    flight = simulate(3, seed=2, faults=[Fault("bias", "bus_voltage", start_s=1200)])
+    frame = flight.telemetry.frame.with_columns(pl.col("wheel_1_power") + offset)
+    (incident,) = watch(model, Telemetry(frame), flight.commands)[1]
+    assert incident.raised >= flight.labels[0].start
+    assert (incident.channels[0], incident.cleared) == ("bus_voltage", None)
+
+
 def test_a_unit_that_is_dead_from_the_start_is_left_to_alarm(model, sibling):
     dead = Telemetry(sibling.telemetry.frame.with_columns(pl.col("computer_current") + 0.3))
     found = calibrate(model, open_telemetry(dead), sibling.commands)

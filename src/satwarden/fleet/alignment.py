@@ -20,6 +20,7 @@ from satwarden.telemetry import Commands, Telemetry
 BLOCK = 32  # frames whose mean residual is one observation
 EARLY_FRAMES = 256  # later frames count as far as they agree with these
 _EARLY = EARLY_FRAMES // BLOCK
+_FAR = 6  # scatters
 _VIEW = "others"
 _LASTING = 256  # frames: over this many, a healthy residual's mean is taken for the relation's own error
 _WORTH = 0.3  # of a block, in independent observations
@@ -58,6 +59,15 @@ class Alignment:
     def misfit(self) -> np.ndarray:
         """Of each channel, in the early frames. It is under 1 in health, and grows with the logarithm of an error."""
         return -np.log(trust(self.residuals[:_EARLY] / self.scatter)).mean(0)
+
+    def unexplained_start(self) -> int:
+        """The number of first frames in which some channel stays far off before it falls in line; 0 if none does."""
+        errors = self.residuals / self.scatter
+        first, second = errors[:2]
+        # Even in health the moving averages start from a guess, but that error halves with each block.
+        amiss = (np.abs(first) >= _FAR) & (np.abs(second - first / 2) > np.abs(first) / 5 + _FAR / 2)
+        lasting = np.logical_and.accumulate(errors[:, amiss] / first[amiss] > 0.85).sum(0)
+        return BLOCK * (1 + int(lasting.min())) if amiss.any() and lasting.min() < len(errors) else 0
 
     def improve(self) -> None:
         curvature, pull = np.diag(1 / self.prior), -self.found / self.prior

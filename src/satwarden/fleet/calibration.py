@@ -38,12 +38,12 @@ def calibrate(model: Model, archive: Archive, commands: Commands | None = None) 
     if len(first) < LEAST_FRAMES:
         return Calibration({}, (f"Not calibrated against its family, which takes {LEAST_FRAMES} frames.",))
     first = first[: len(first) // BLOCK * BLOCK]
-    alignment = Alignment(model, first, commands)
-    if not _is_much(before := alignment.misfit()):
-        return Calibration({})
-    for _ in range(_ROUNDS):
-        alignment.improve()
-    if not _is_much(before - alignment.misfit()):
+    alignment = _aligned(model, first, commands)
+    if alignment and (healthy := alignment.unexplained_start()):
+        # A sibling differs from its first frame on. What fits only the later ones is a fault that began among them.
+        first = first[:healthy]
+        alignment = _aligned(model, first, commands)
+    if alignment is None:
         return Calibration({})
     trims, beyond = _within_bounds(model, alignment)
     notes = [
@@ -51,7 +51,19 @@ def calibrate(model: Model, archive: Archive, commands: Commands | None = None) 
         "Plots and readings show each channel less its own offset and gain. Hard limits apply to the raw values.",
         *[f"Too far from the family to be calibrated, and judged as they are: {', '.join(beyond)}."] * bool(beyond),
     ]
-    return Calibration(_corrected(model, first[:_CORRECTED_FRAMES], commands, trims), tuple(notes))
+    if len(first) >= LEAST_FRAMES:
+        trims = _corrected(model, first[:_CORRECTED_FRAMES], commands, trims)
+    return Calibration(trims, tuple(notes))
+
+
+def _aligned(model: Model, first: Telemetry, commands: Commands | None) -> Alignment | None:
+    """None if there is little to explain, or offsets and gains do not explain it."""
+    alignment = Alignment(model, first, commands)
+    if not _is_much(before := alignment.misfit()):
+        return None
+    for _ in range(_ROUNDS):
+        alignment.improve()
+    return alignment if _is_much(before - alignment.misfit()) else None
 
 
 def _is_much(misfit: np.ndarray) -> bool:

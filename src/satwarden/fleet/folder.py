@@ -54,13 +54,13 @@ class Source:
         return read_labels(_called(self.path, "labels") or None, self.options)
 
     def sha256(self) -> str:
-        """Of the names and contents of its files."""
+        """Of the names and contents of its files, and of how their times and numbers are to be read."""
         try:
             files = sorted(path for path in self.path.rglob("*") if not LITTER.fullmatch(path.name))
             lines = [f"{disk.file_sha256(path)} {path.relative_to(self.path).as_posix()}\n" for path in files]
         except OSError as error:
             raise InputError(f"{error.filename}: {error.strerror}. Check the path.") from error
-        return hashlib.sha256(os.fsencode("".join(lines))).hexdigest()
+        return hashlib.sha256(os.fsencode("".join([*lines, repr(replace(self.options, xtce=None))]))).hexdigest()
 
 
 def sources(folder: str | PathLike[str], options: ReadOptions | None, out: Path | None = None) -> list[Source]:
