@@ -31,7 +31,7 @@ class Regimes(eqx.Module):
     labels: Array  # (MEDOIDS,): each one's regime, the commonest 0
     inverse: Array  # of the medoids' regularised kernel matrix
     feature_map: FeatureMap = eqx.field(default_factory=lambda: FeatureMap.zz(QUBITS))  # of one layer
-    bank: Array | None = None  # `bank_of` the medoids, which is derived at each use if it is not stored
+    bank: Array = None  # `bank_of` the medoids, once they are chosen
 
     def angles(self, embedding: Any) -> Any:
         return MIDDLE + REACH * embedding.__array_namespace__().tanh((embedding - self.centre) @ self.axes)
@@ -47,8 +47,7 @@ class Regimes(eqx.Module):
 
     def to_medoids(self, angles: Any) -> Any:
         xp, phases = angles.__array_namespace__(), self.feature_map.phases(angles).astype("f4")
-        bank = self.bank_of(self.medoids) if self.bank is None else self.bank
-        real, imaginary = xp.split(xp.concat([xp.cos(phases), xp.sin(phases)], axis=1) @ bank, 2, axis=1)
+        real, imaginary = xp.split(xp.concat([xp.cos(phases), xp.sin(phases)], axis=1) @ self.bank, 2, axis=1)
         return real**2 + imaginary**2
 
     def place(self, embedding: Any) -> Placement:
