@@ -91,6 +91,14 @@ def test_a_second_fault_during_the_first_is_raised(model, calm, other):
     assert 1700 <= watch.row(second.raised) < 1732
 
 
+def test_a_sensor_that_turns_noisy_within_its_range_is_raised(model):
+    flight = simulator.simulate(hours=3, seed=3, faults=[simulator.Fault("noise", "radio_temp", 7200, size=0.7)])
+    watch = Watch(model, flight).see(flight.telemetry.frame)
+    [incident] = watch.incidents
+    assert incident.channels[0] == "radio_temp"
+    assert 720 <= watch.row(incident.raised) < 784
+
+
 def test_slow_drift_does_not_become_normal(model, calm):
     frame = shifted(model, calm.telemetry.frame, "radio_temp", (ROW - 600) / 3000, 600)
     watch = Watch(model, calm).see(frame)

@@ -45,9 +45,10 @@ _PRIORS = {
 }
 _NEEDS = {"short shape": WINDOWS[0], "long shape": WINDOWS[1], "drift": LAG, "jump": LAG, "roughness": LAG}  # samples
 AMPLE = 2000  # frames: the unit in which the amount of training data is counted
-UNSEEN_SHIFT = 0.035  # of its range: what a channel may differ by on another day, after AMPLE frames of training
-BLOCK = 512  # frames that the certificate takes as one trial
 CROWDING = 0.12  # further margin for each e-fold in the number of channels
+UNSEEN_SHIFT = 0.035  # of its range: what a channel may differ by on another day, after AMPLE frames of training
+ROUGHENING = 0.3  # the share of that shift which roughness allows for: an offset hardly makes a channel rougher
+BLOCK = 512  # frames that the certificate takes as one trial
 OFF = 1e9
 
 
@@ -142,7 +143,9 @@ def _floors(perception: Perception, signals: Signals, share: np.ndarray) -> np.n
             floor *= np.minimum(share, 1) ** 0.18
         if prior.head is not None:
             shift = UNSEEN_SHIFT * share**0.6 / spreads[prior.head]
-            floor = np.maximum(floor, 2 * shift if span == 1 else views.soften(shift))
+            floor = np.maximum(
+                floor, 2 * shift if span == 1 else views.soften(shift) * (ROUGHENING if source == "roughness" else 1)
+            )
         columns.append(floor)
     return views.as_tests(np.stack(columns, 1), [_PRIORS[test].floor for test in WHOLE])
 
