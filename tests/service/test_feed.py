@@ -238,3 +238,16 @@ def test_a_watched_folder_gives_each_dump_once_and_says_what_it_refused(serving,
     with serving(bench.model) as served:
         FolderWatch(served.service, inbox, settle_s=0).look()
         assert served.get("/api/watched") == read
+
+
+def test_a_first_table_with_a_frame_decades_ahead_makes_no_satellite(served, bench):
+    frames = bench.frames(40)
+    table = pl.concat([frames, frames[-1].with_columns(pl.col("time").dt.offset_by("30y"))])
+    assert served.admin.post("/api/satellites/sat/frames", content=table.write_csv()).status_code == 422
+    assert served.admin.get("/api/satellites/sat/incidents").status_code == 404
+
+
+def test_a_fleet_s_table_may_be_saved_by_a_spreadsheet(served, bench):
+    table = bench.frames(20).select(pl.lit("sat").alias("Satellite"), pl.all()).write_csv(quote_style="always")
+    assert served.admin.post("/api/frames", content=table + ",,,,,\n").json()["intake"]["frames"] == 20
+    assert served.admin.post("/api/frames?encoding=%00", content=table).status_code == 422

@@ -9,6 +9,7 @@ import satwarden
 from satwarden import audit, runs
 from satwarden.errors import ModelError
 from satwarden.service.checking import verify_state
+from satwarden.service.records import ModelMoved
 
 
 @pytest.fixture(scope="module")
@@ -110,3 +111,18 @@ def test_scheduled_retraining_leaves_out_incidents_and_puts_its_candidate_in_sha
     assert (candidate["standing"], candidate["by"]) == ("shadow", "the schedule")
     assert all(check["passed"] for check in candidate["checks"])
     assert served.service.models.load(candidate["id"]).high[0] < 0.3  # the fault read 0.5
+
+
+def test_each_start_applies_its_mission_and_keeps_a_promoted_model(serving, bench, successor):
+    def mission(critical_score):
+        policy = bench.model.mission.policy.model_copy(update={"critical_score": critical_score})
+        return bench.model.mission.model_copy(update={"policy": policy})
+
+    with serving(bench.model, mission=mission(7)) as served:
+        models = served.service.models
+        models.add(candidate := models.fitted_in(successor), "admin", "A test.")
+        for act in ("shadow", "promote"):
+            models.move(ModelMoved(act=act, model=candidate.id, by="admin"))
+    for given in (mission(9), mission(7), None):
+        with serving(bench.model, mission=given) as served:
+            assert served.service.models.active.id == successor.with_mission(given or bench.model.mission).id

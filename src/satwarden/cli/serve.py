@@ -56,7 +56,9 @@ def serve(
     from satwarden.service.core import Service
     from satwarden.service.versions import COMMAND_LINE
 
-    loaded = load(model) if mission is None else load(model).with_mission(read_mission(mission))
+    loaded, known = load(model), None if mission is None else read_mission(mission)
+    if known:
+        loaded.with_mission(known)  # refuses a misfit before any folder is made
     sender = autonomy.Outbox(outbox) if outbox else None
     if watch:
         watching.require_watchable(watch, state)
@@ -68,7 +70,10 @@ def serve(
 
         links = read_settings(yamcs)
     server.log_as_json(log_level)
-    with server.listen(port, host) as listener, Service(loaded, state, sender=sender, horizon=horizon) as service:
+    with (
+        server.listen(port, host) as listener,
+        Service(loaded, state, mission=known, sender=sender, horizon=horizon) as service,
+    ):
         service.jobs.once("warming up", lambda: lookout.warm_up(service.models.active))
         if new_token:
             service.access.write_first_token(COMMAND_LINE)

@@ -20,6 +20,7 @@ from satwarden.autonomy.desk import Clock, ground_clock
 from satwarden.errors import InputError, NotFoundError, RunError, SatwardenError
 from satwarden.incident import Incident
 from satwarden.ingest import Archive, ReadOptions, open_telemetry, read_commands
+from satwarden.mission import Mission
 from satwarden.model import Model
 from satwarden.monitor import HORIZON, Intake
 from satwarden.monitor.admission import Admission
@@ -57,6 +58,7 @@ class Service:
         model: Model,
         state: str | PathLike[str],
         *,
+        mission: Mission | None = None,
         sender: autonomy.Sender | None = None,
         clock: Clock = ground_clock,
         horizon: timedelta = HORIZON,
@@ -66,7 +68,7 @@ class Service:
         self.events, self.jobs, self.metrics = Events(), Jobs(), Metrics()
         self._sender, self._lock, self._anchored_at = sender, threading.Lock(), time.monotonic()
         with ExitStack() as self.closing:  # what is registered here is undone, last first, when the service stops
-            self._open(model)
+            self._open(model, mission)
             self._start()
             self.closing = self.closing.pop_all()
 
@@ -166,7 +168,7 @@ class Service:
         for satellite in self.satellites:
             satellite.attend_soon()
 
-    def _open(self, model: Model) -> None:
+    def _open(self, model: Model, mission: Mission | None) -> None:
         folder, undo = self.folder, self.closing
         with explained(folder.path):
             folder.path.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -177,7 +179,7 @@ class Service:
         self.database = undo.enter_context(closing(Database(folder.database)))
         self.log, self.journal = Logbook(folder.log), Journal(self.database)
         self.access = Access(self.database, self.log, folder.first_token)
-        self.models = Models(self.log, model)
+        self.models = Models(self.log, model, mission)
         switches = [entry.record for entry in self.log.entries(FleetSwitched)]
         self.stop = switches[-1] if switches and switches[-1].act == "stop" else None  # of the whole fleet's autonomy
         self._anchors = {name: at for entry in self.log.entries(Anchored) for name, at in entry.record.runs.items()}
@@ -199,10 +201,11 @@ class Service:
     def _require_believable(self, delivery: Delivery) -> None:
         """Every frame after one that is stamped years ahead would count as late, and so could never act."""
         present = delivery.satellite.lookout
-        leaps = present and present.frames and delivery.last_us > present.clock_us + _LEAP_US
-        if leaps and delivery.last_us > microseconds(self.clock()) + _LEAP_US:
+        first_us, last_us = delivery.span_us
+        before_us = present.clock_us if present and present.frames else first_us
+        if last_us > max(before_us, microseconds(self.clock())) + _LEAP_US:
             raise InputError(
-                f"A frame of {delivery.satellite.name} is stamped over a year after both its last frame and the "
+                f"A frame of {delivery.satellite.name} is stamped over a year after both its earlier frames and the "
                 "ground's clock. Correct its time, or leave it out."
             )
 

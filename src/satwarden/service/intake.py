@@ -48,16 +48,16 @@ class Delivery:
         return len(self.content.rows) if isinstance(self.content, Rows) else 0
 
     @property
-    def last_us(self) -> int:
-        """The time of its last frame."""
+    def span_us(self) -> tuple[int, int]:
+        """The times of its first and last frames."""
         match content := self.content:
             case Rows():
-                return content.rows[-1][0]
+                return content.rows[0][0], content.rows[-1][0]
             case Archive():
-                return max(piece.last_us for piece in content.pieces)
+                return min(each.first_us for each in content.pieces), max(each.last_us for each in content.pieces)
             case Held():
-                return int(content.parts[-1].time_us[-1])
-        return BEFORE_US
+                return int(content.parts[0].time_us[0]), int(content.parts[-1].time_us[-1])
+        return BEFORE_US, BEFORE_US
 
 
 @dataclass

@@ -98,6 +98,7 @@ class ModelMoved(Record):
     model: str  # of a rollback, the one that is given up
     by: str
     reason: str = ""
+    given: str | None = None  # of a promotion at a start: the model named then, before any mission was applied
     since: dict[str, AwareDatetime] | None = None  # of a shadow: its satellites, and where their clocks stood
     comparison: tuple[dict, ...] = ()  # of a promotion: how it had done in shadow
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal
@@ -13,7 +14,7 @@ from pydantic import ValidationError
 
 from satwarden.audit import Entry
 from satwarden.autonomy.records import Decreed
-from satwarden.errors import InputError, MissionError, NotFoundError
+from satwarden.errors import InputError, MissionError, ModelError, NotFoundError
 from satwarden.mission import Mission
 from satwarden.model import Model
 from satwarden.monitor.succession import require_successor
@@ -30,22 +31,27 @@ _log = logging.getLogger(__name__)
 
 
 class Models:
-    """`given` is put into service unless it has been there before, as a restart must not undo a promotion."""
+    """`given` is put into service unless it has been there before, as a restart must not undo a promotion.
 
-    def __init__(self, log: Logbook, given: Model) -> None:
+    Whichever model that leaves in service gets the policy of this start, and the limits of `mission` too.
+    """
+
+    def __init__(self, log: Logbook, given: Model, mission: Mission | None = None) -> None:
         self._log, self._lock = log, threading.RLock()
         self.added: dict[str, Entry[ModelAdded]] = {entry.record.model: entry for entry in log.entries(ModelAdded)}
         self.moves: list[Entry[ModelMoved]] = log.entries(ModelMoved)
-        if not self._was("promote", given.id):
-            if self.line:
-                require_successor(self.load(self.line[-1]), given)
-            self.add(given, COMMAND_LINE, "Given with --model.")
-            self._write(ModelMoved(act="promote", model=given.id, by=COMMAND_LINE))
-        self._serve(given if given.id == self.line[-1] else self.load(self.line[-1]))
-        if self.active is not given:
-            _log.warning(
-                "The model given has been replaced by a promotion or a rollback", extra={"model": self.active.id}
-            )
+        last = self.load(self.line[-1]) if self.line else None
+        has_served = self._was("promote", given.id) or any(entry.record.given == given.id for entry in self.moves)
+        asked = given.with_mission(mission) if mission else given
+        model = _as_asked(last, asked, mission) if last and has_served else asked
+        if last is None or model.id != last.id:
+            if last:
+                require_successor(last, model)
+            self.add(model, COMMAND_LINE, "Given with --model and --mission." if mission else "Given with --model.")
+            self._write(ModelMoved(act="promote", model=model.id, by=COMMAND_LINE, given=given.id))
+        self._serve(asked if model.id == asked.id else model)
+        if self.active is not asked:
+            _log.warning("The model in service is not the one given, but a successor", extra={"model": model.id})
 
     @property
     def line(self) -> list[str]:
@@ -134,6 +140,13 @@ class Models:
     def _write(self, move: ModelMoved) -> None:
         self._log.write(move)
         self.moves = self._log.entries(ModelMoved)
+
+
+def _as_asked(model: Model, asked: Model, mission: Mission | None) -> Model:
+    with suppress(ModelError):  # a successor from outside may have a graph of its own, and then takes only the policy
+        if mission:
+            return model.with_mission(mission)
+    return under_policy(model, asked.mission.policy)
 
 
 def under_policy(model: Model, policy: Policy) -> Model:

@@ -102,6 +102,8 @@ def _is_small(request: Request) -> bool:
 def _options(request: Request) -> ReadOptions:
     if strange := request.query_params.keys() - _OPTIONS:
         raise InputError(f"There is no option {min(strange)!r:.80}. Choose among {', '.join(_OPTIONS)}.")
+    if not all(value.isprintable() for value in request.query_params.values()):
+        raise InputError("An option holds a control character. Remove it.")
     return ReadOptions(**request.query_params)
 
 
@@ -117,12 +119,13 @@ def _read_fleet(service: Service, path: Path, options: ReadOptions) -> tuple[lis
     except UnicodeDecodeError as error:
         raise InputError("The table is not text in UTF-8. Send other files to each satellite's own route.") from error
     first, _, header = header.partition(",")
-    if first != "satellite" or not any(lines):
+    lines = [line for line in lines if line.strip(", ")]
+    if first.strip('" ').casefold() != "satellite" or not lines:
         raise InputError("The table needs `satellite` as its first column, and some rows. Correct it.")
     tables: dict[str, list[str]] = defaultdict(list)
-    for line in filter(None, lines):
+    for line in lines:
         name, _, row = line.partition(",")
-        tables[name].append(row)
+        tables[name.strip('" ')].append(row)
     service.check_names(tables)
     plain = service.models.tables if options == ReadOptions() else None
     parsed = {name: plain and plain.parse(header, rows) for name, rows in tables.items()}
