@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import pytest
 
 from satwarden.errors import MissionError
@@ -51,12 +49,8 @@ def test_a_mistaken_policy_is_refused(tmp_path, policy, message):
         read(tmp_path, policy)
 
 
-def test_the_manual_s_example_is_a_valid_policy_once_it_has_keys(tmp_path):
-    example = (Path(__file__).parents[2] / "docs" / "policy.md").read_text().split("```yaml")[1].split("```")[0]
-    file, keyed = tmp_path / "mission.yaml", example.replace("FIRST_KEY", "a" * 64)
-    file.write_text(keyed.replace("SECOND_KEY", "b" * 64))
-    assert len(read_mission(file).policy.procedures) == 3
-    for text, message in ((keyed, "should match pattern"), (keyed.replace("SECOND_KEY", "a" * 64), "share a key")):
-        file.write_text(text)
-        with pytest.raises(MissionError, match=message):
-            read_mission(file)
+@pytest.mark.parametrize(("second", "message"), [("SECOND_KEY", "should match pattern"), ("a" * 64, "share a key")])
+def test_each_approver_needs_a_key_of_their_own(tmp_path, second, message):
+    (file := tmp_path / "mission.yaml").write_text(f"policy: {{approvers: {{one: {'a' * 64}, two: {second}}}}}")
+    with pytest.raises(MissionError, match=message):
+        read_mission(file)

@@ -91,6 +91,7 @@ def test_a_rollback_ends_the_incidents_that_only_the_bad_model_had(serving, benc
 
 def test_a_model_of_other_channels_is_refused(serving, bench, model):
     with serving(bench.model) as served:
+        served.post("sat", bench.frames(5))
         assert "cannot take over" in served.admin.post("/api/models", content=model.to_bytes()).text
         assert served.admin.post("/api/models", content=b"no model").status_code == 422
     with pytest.raises(ModelError), serving(model):

@@ -102,7 +102,8 @@ class Tracker:
     def _remember(self, trace: Trace) -> None:
         watch = self.watch
         if watch.recent and watch.frames % EPOCH == 0:
-            watch.recent = (Trace.join(watch.recent)[-(LOOKBACK + BEFORE) :],)
+            whole = Trace.join(watch.recent)
+            watch.recent = (whole[np.arange(len(whole))[-(LOOKBACK + BEFORE) :]],)  # a slice would keep it all alive
         elif len(watch.recent) > 16:
             watch.recent = (watch.recent[0], Trace.join(watch.recent[1:]))
         watch.recent = (*watch.recent, trace)

@@ -103,8 +103,10 @@ class Downlink:
         self._listed = now
 
     def _give(self, telemetry: Telemetry) -> int:
+        if not len(telemetry := self._without_strays(telemetry)):
+            return 0
         pieces = [*self._recent, *map(Piece.holding, self._since_sweep)]
-        fresh, intake = unseen(as_learned(self._without_strays(telemetry), self.model), pieces)
+        fresh, intake = unseen(as_learned(telemetry, self.model), pieces)
         self.conflicting_values += intake.conflicting_values
         if len(fresh):
             self.hear_commands()
