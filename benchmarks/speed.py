@@ -24,7 +24,7 @@ import satwarden
 
 FRAMES, FAULTS = 200_000, 5
 PUSHES = 2000
-SATELLITES, FRAMES_EACH = 50, 4000
+SATELLITES, FRAMES_EACH = 100, 4000
 SMAP_WARM_UP = 3  # channels
 
 ORION = """
@@ -65,7 +65,7 @@ def fleet_s(model: Path, satellites: int, work: Path) -> float:
         shutil.rmtree(work / stale, ignore_errors=True)
     for number in range(satellites):
         rig.save(rig.flight(FRAMES_EACH, seed=100 + number, faults=number % 10 == 0), work / "fleet" / f"sat-{number}")
-    cost = rig.command("fleet", work / "fleet", "--model", model, "--out", work / "fleet-run")
+    cost = rig.command("fleet", work / "fleet", "--model", model, "--out", work / "fleet-run", "--workers", 2)
     return cost.wall_s / satellites / FRAMES_EACH
 
 
