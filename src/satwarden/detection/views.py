@@ -33,8 +33,8 @@ SLOW = np.array([view.span >= 64 for view in VIEWS])
 # Jumps and repeats are no weak signs: on related channels they come together in health too.
 LASTING = np.array([view.source not in ("jump", "repeats") for view in VIEWS])
 SUDDEN = np.array([view.source in ("excess", "short shape", "jump") for view in VIEWS])
-# In thresholds. A slow average stops just past its own, so that it comes back soon after the fault has ended. A count of
-# repeats stops too, or a stuck channel would never hold steady; but late enough to outrank the peers that it misleads.
+# In thresholds. A slow average stops just past its own, so that it comes back soon after the fault has ended. A count
+# of repeats stops too, or a stuck channel would never hold steady; but late enough to outrank the peers it misleads.
 _CEILINGS = np.array([1.3 if view.span >= 64 else 6 if view.source == "repeats" else np.inf for view in VIEWS], "f4")
 _RATES = np.array([1 / view.span for view in VIEWS] + [1 / 2], np.float32)
 
