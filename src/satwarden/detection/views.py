@@ -36,7 +36,7 @@ SUDDEN = np.array([view.source in ("excess", "short shape", "jump") for view in 
 # A slow average stops just past its threshold, so that it comes back soon after the fault has ended. A count of repeats
 # stops too, or a stuck channel would never hold steady; but not before it can outrank the peers that it misleads.
 SATURATION = 1.3
-_CEILINGS = np.array([0 if span >= 64 else 400 if source == "repeats" else np.inf for source, span in VIEWS], "f4")
+_LEAST_CEILINGS = np.select([SLOW, [view.source == "repeats" for view in VIEWS]], [0, 400], np.inf).astype("f4")
 _RATES = np.array([1 / view.span for view in VIEWS] + [1 / 2], np.float32)
 
 
@@ -68,7 +68,7 @@ def track(means: Array, signals: Signals, distances: Array, widths: Array) -> tu
     samples = jnp.stack([*(sources[view.source] for view in VIEWS), signals.move], -1)
     rates = signals.fresh[..., None] * _RATES
     kept = (1 - rates) * ~(signals.fresh & (signals.age == 0))[..., None]
-    most = jnp.pad(jnp.maximum(SATURATION * widths, _CEILINGS), ((0, 0), (0, 1)), constant_values=jnp.inf)
+    most = jnp.pad(jnp.maximum(SATURATION * widths, _LEAST_CEILINGS), ((0, 0), (0, 1)), constant_values=jnp.inf)
 
     def one(mean: jax.Array, row: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         mean = jnp.clip(mean * row[0] + row[1], -most, most)

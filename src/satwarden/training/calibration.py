@@ -29,6 +29,7 @@ class Prior(NamedTuple):
     wander: float  # further levels for a channel whose training data is one long drift
     head: int | None = None  # whose residual it reads
     shortening: float = 0.0  # the floor of a longer average falls by this power of its span
+    shifting: float = 1.0  # the share of UNSEEN_SHIFT that it allows for: an offset hardly makes a channel rougher
 
 
 _PRIORS = {
@@ -38,7 +39,7 @@ _PRIORS = {
     "peers": Prior(1.15, 4.8, leeway=8, wander=2, head=0, shortening=0.26),
     "drift": Prior(1.15, 4.8, leeway=8, wander=2, head=1, shortening=0.43),
     "jump": Prior(2.4, 7, leeway=0.6, wander=1.2, head=2),
-    "roughness": Prior(1.6, 0.55, leeway=10, wander=3, head=2, shortening=0.5),
+    "roughness": Prior(1.6, 0.55, leeway=10, wander=3, head=2, shortening=0.5, shifting=0.3),
     "repeats": Prior(2.6, 15, leeway=0.35, wander=1.3),
     "novelty": Prior(1.4, 0.5, leeway=10, wander=0),
     "commotion": Prior(1.0, 4, leeway=0.4, wander=0),
@@ -47,7 +48,6 @@ _NEEDS = {"short shape": WINDOWS[0], "long shape": WINDOWS[1], "drift": LAG, "ju
 AMPLE = 2000  # frames: the unit in which the amount of training data is counted
 CROWDING = 0.12  # further margin for each e-fold in the number of channels
 UNSEEN_SHIFT = 0.035  # of its range: what a channel may differ by on another day, after AMPLE frames of training
-ROUGHENING = 0.3  # the share of that shift which roughness allows for: an offset hardly makes a channel rougher
 BLOCK = 512  # frames that the certificate takes as one trial
 OFF = 1e9
 
@@ -143,9 +143,7 @@ def _floors(perception: Perception, signals: Signals, share: np.ndarray) -> np.n
             floor *= np.minimum(share, 1) ** 0.18
         if prior.head is not None:
             shift = UNSEEN_SHIFT * share**0.6 / spreads[prior.head]
-            floor = np.maximum(
-                floor, 2 * shift if span == 1 else views.soften(shift) * (ROUGHENING if source == "roughness" else 1)
-            )
+            floor = np.maximum(floor, prior.shifting * (2 * shift if span == 1 else views.soften(shift)))
         columns.append(floor)
     return views.as_tests(np.stack(columns, 1), [_PRIORS[test].floor for test in WHOLE])
 
