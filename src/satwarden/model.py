@@ -22,10 +22,10 @@ from satwarden.foresight import Foresight
 from satwarden.mission import Limits, Mission, hint
 from satwarden.packing import Array
 from satwarden.telemetry import Label
+from satwarden.writing import MODEL_MAGIC, is_model
 
 FORMAT = 1
 MAX_BYTES = 2**31
-_MAGIC = b"satwarden model "
 _REMEDY = "Restore it from a copy, or fit a new one."
 
 set_up_jax()
@@ -116,14 +116,14 @@ class Model:
         return replace(self, mission=mission, diagnoser=self.diagnoser.with_failure_modes(mission))
 
     def to_bytes(self) -> bytes:
-        return b"%s%d %s\n%s" % (_MAGIC, FORMAT, self.id.encode(), self._packed)
+        return b"%s%d %s\n%s" % (MODEL_MAGIC, FORMAT, self.id.encode(), self._packed)
 
     @staticmethod
     def from_bytes(data: bytes, source: str = "The model") -> Model:
         heading, _, packed = data.partition(b"\n")
-        if not heading.startswith(_MAGIC):
+        if not heading.startswith(MODEL_MAGIC):
             raise ModelError(f"{source}: not a satwarden model. Give a file that `satwarden fit` wrote.")
-        version, _, digest = heading.removeprefix(_MAGIC).partition(b" ")
+        version, _, digest = heading.removeprefix(MODEL_MAGIC).partition(b" ")
         if version.isdigit() and int(version) > FORMAT:
             raise ModelError(f"{source}: its format {int(version)} is from a later release. Upgrade satwarden.")
         if version != b"%d" % FORMAT or digest != hashlib.sha256(packed).hexdigest().encode():
@@ -139,7 +139,7 @@ class Model:
         """Writes the whole file or nothing. It replaces an earlier model, and no other kind of file."""
         target = Path(path)
         try:
-            if target.exists() and not _is_model(target):
+            if target.exists() and not is_model(target):
                 raise ModelError(f"{target}: exists, and is not a model. Choose another name.")
             target.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=target.parent, prefix=".satwarden-") as folder:
@@ -161,8 +161,3 @@ def load(path: str | PathLike[str]) -> Model:
         return Model.from_bytes(Path(path).read_bytes(), str(path))
     except OSError as error:
         raise ModelError(f"{path}: {error.strerror}. Give a file that `satwarden fit` wrote.") from error
-
-
-def _is_model(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(len(_MAGIC)) in (_MAGIC, b"")
