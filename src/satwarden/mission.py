@@ -18,7 +18,6 @@ from satwarden.policy import Policy, spelled
 
 MAX_FILE_BYTES = 8_000_000
 
-
 Limits = tuple[float | None, float | None]
 
 
@@ -170,9 +169,14 @@ def read_mission(source: MissionInput) -> Mission:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise MissionError(f"{path}: a mission file may hold {MAX_FILE_BYTES:,} bytes. Is this the right file?")
-        return Mission.model_validate(yaml.load(path.read_bytes(), _StrictLoader) or {})
+        content = yaml.load(path.read_bytes(), _StrictLoader) or {}
+        if not isinstance(content, dict):
+            raise MissionError(f"{path}: not a mission file. Give YAML with keys such as components and context.")
+        return Mission.model_validate(content)
     except OSError as error:
         raise MissionError(f"{path}: {error.strerror}. Check the path of the mission file.") from error
+    except yaml.reader.ReaderError as error:
+        raise MissionError(f"{path}: not UTF-8 text. Give a mission file, saved as UTF-8.") from error
     except yaml.YAMLError as error:
         raise MissionError(f"{path}: not valid YAML. Correct this and try again: {error}") from error
     except ValidationError as error:

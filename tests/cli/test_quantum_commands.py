@@ -37,9 +37,48 @@ def test_the_kernel_is_exact_deep_or_sampled(command, tmp_path):
     np.testing.assert_allclose(matrix("x.csv --layers 3"), deep, atol=1e-12)
     np.testing.assert_allclose(matrix("--layers 3 --backend ideal --seed 0"), deep, atol=0.05)
     assert "6,144 shots" in command("quantum kernel x.csv --backend ideal --dry-run")
-    for content in ("", "a,b\n1,2\n", "1,nan\n", "1,2\n3\n", "#N/A,1\n2,3\n"):
-        (tmp_path / "x.csv").write_text(content)
-        assert "x.csv" in command("quantum kernel x.csv", 2)
+
+
+@pytest.mark.parametrize(
+    ("content", "angles"),
+    [
+        ("2,5;2,6\r\n2,9;2,4\r\n", ANGLES[:2]),
+        ("2.5\t2.6\n \n2.9\t2.4\n", ANGLES[:2]),
+        ("2.5 2.6\n2.9 2.4", ANGLES[:2]),
+        ("Angles\n\nq0,q1,\n2.5,2.6,\n2.9,2.4,\n", ANGLES[:2]),
+        ("2.5,2.6\n", ANGLES[:1]),
+        ("2.5\n2.9\n2.2\n", ANGLES[:, :1]),
+        ("2.5\n", ANGLES[:1, :1]),
+    ],
+)
+def test_angles_are_read_as_spreadsheets_save_them(command, tmp_path, content, angles):
+    (tmp_path / "x.csv").write_text(content)
+    np.savetxt(tmp_path / "y.csv", angles + 0.1, delimiter=",")
+    matrix = np.loadtxt(io.StringIO(command("quantum kernel x.csv y.csv")), delimiter=",", ndmin=2)
+    np.testing.assert_allclose(matrix, quantum.kernel(angles, angles + 0.1), atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "",
+        "a,b\n",
+        "1,nan\n",
+        "1,2\n3\n",
+        "1\n2,3\n4,5\n",
+        "1,2,3\n4,5,6\n7,8",
+        "#N/A,1\n2,3\n",
+        "#N/A,#N/A\n2,3\n",
+        "1,2\n#N/A,#N/A\n2,3\n",
+        "a,b\n1,\n2,\n",
+        ",a,b\n0,1,2\n",
+        "a (deg),b (deg)\n10,20\n",
+        "10°,20°\n",
+    ],
+)
+def test_no_row_or_column_of_angles_is_dropped_or_misread(command, tmp_path, content):
+    (tmp_path / "x.csv").write_text(content, encoding="utf-8")
+    assert "x.csv" in command("quantum kernel x.csv", 2)
 
 
 def test_a_run_logs_its_band_which_outlasts_a_rewind_and_replays(run, command):
@@ -75,6 +114,7 @@ def test_a_noisier_back_end_writes_a_model_with_a_wider_band(bench, run, command
 def test_a_failed_job_or_a_short_budget_changes_nothing(run, command, tmp_path):
     with pytest.raises(QuantumError, match="did not finish"):
         satwarden.validate(run, quantum.Backend("broken", sampler=None))
+    assert command("quantum validate run --out late.csv --replace", 2).startswith("satwarden: late.csv")
     assert "Nothing was sent" in command("quantum validate run --max-shots 5 --out new", 2)
     with audit.read_store(run) as store:
         assert not list(store.entries(FeedbackGiven)) and not (tmp_path / "new").exists()

@@ -59,9 +59,9 @@ def test_the_command_prints_json_or_a_table_and_never_writes_over_a_page(model, 
     assert printed == satwarden.evaluate(faulty.telemetry, model, faulty.labels, faulty.commands).to_dict()
 
     page = tmp_path / "page.html"
-    assert "Corrected F0.5" in CliRunner().invoke(app, [*command, f"--html={page}"]).stdout
+    assert "Corrected F0.5" in CliRunner().invoke(app, [*command, f"--out={page}"]).stdout
     assert "1 of 1 event found" in page.read_text()
     assert "Stated probability" in page.read_text()
     page.write_text("mine")
-    assert isinstance(CliRunner().invoke(app, [*command, f"--html={page}"]).exception, satwarden.SatwardenError)
+    assert isinstance(CliRunner().invoke(app, [*command, f"--out={page}"]).exception, satwarden.SatwardenError)
     assert page.read_text() == "mine"

@@ -59,7 +59,8 @@ class Desk:
         """With no `action`, it is on the procedure that stands first for the incident."""
         incidents = self.ledger.incidents
         if incident not in incidents:
-            raise InputError(f"{self.store.folder}: it has no incident {incident!r}{hint(incident, incidents) or '.'}")
+            advice = hint(incident, incidents) or "; check its id."
+            raise InputError(f"{self.store.folder}: there is no incident {incident!r}{advice}")
         procedure = self._procedure(incidents[incident], action, target)
         return self._sign(Vote, act=act, incident=incident, procedure=procedure, reason=reason)
 
@@ -95,16 +96,19 @@ class Desk:
     def _procedure(self, incident: Incident, action: str | None, target: str | None) -> Procedure:
         """One on the table is preferred. Among the rest of the policy, the choice must be beyond doubt."""
         tabled = [option.procedure for option in self.authority.options(incident)]
-        listed = self.ledger.policy.procedures
+        if not (listed := self.ledger.policy.procedures):
+            raise InputError(
+                f"{self.store.folder}: its policy lists no procedure. Add one under policy.procedures in the mission "
+                "file, with the approvers, and start a run with it."
+            )
 
         def is_meant(procedure: Procedure) -> bool:
             return action in (None, procedure.action) and target in (None, procedure.target)
 
         meant = [*filter(is_meant, tabled)][:1] or ([*filter(is_meant, listed)] if action else [])
         if len(meant) != 1:
-            choices = ", ".join(map(str, listed)) or "none"
             raise InputError(
                 f"{self.store.folder}: no single procedure for {incident.id} is meant. "
-                f"Name an action and its target. The policy lists: {choices}."
+                f"Name an action and its target. The policy lists: {', '.join(map(str, listed))}."
             )
         return meant[0]

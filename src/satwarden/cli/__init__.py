@@ -1,12 +1,14 @@
-"""The command line. Each command has a file, and imports its work inside the function so that `--help` is quick."""
+"""The command line. A command imports its work inside its function, so that `--help` is quick."""
 
 import sys
+from collections.abc import Callable
 
 import typer
 
 from satwarden.cli import (
     audit,
     backup,
+    checking,
     demo,
     evaluate,
     federation,
@@ -14,6 +16,7 @@ from satwarden.cli import (
     fit,
     fleet,
     inspect,
+    keys,
     lookahead,
     mission,
     quantum,
@@ -21,40 +24,91 @@ from satwarden.cli import (
     regimes,
     respond,
     serve,
+    statements,
     triage,
     yamcs,
 )
 from satwarden.errors import SatwardenError, VerificationError
 
-app = typer.Typer(
-    help="Find spacecraft faults in telemetry, name their cause, and keep a signed record.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
+
+def _group(summary: str, *commands: Callable[..., None]) -> typer.Typer:
+    group = typer.Typer(
+        help=summary, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+    )
+    for command in commands:
+        group.command()(command)
+    return group
+
+
+app = _group(
+    "Find spacecraft faults in telemetry, name their cause, and keep a signed record.",
+    demo.demo,
+    inspect.inspect,
+    fit.fit,
+    triage.triage,
+    evaluate.evaluate,
+    regimes.regimes,
+    lookahead.effects,
+    lookahead.what_if,
+    refit.refit,
+    fleet.fleet,
+    fleet.fleet_fit,
+    fleet.fleet_evaluate,
+    serve.serve,
+    backup.backup,
+    backup.restore,
 )
-app.command()(demo.demo)
-app.command()(inspect.inspect)
-app.command()(fit.fit)
-app.command()(triage.triage)
-app.command()(evaluate.evaluate)
-app.command()(regimes.regimes)
-app.command()(lookahead.effects)
-app.command()(lookahead.what_if)
-app.command()(refit.refit)
-app.command()(fleet.fleet)
-app.command()(fleet.fleet_fit)
-app.command()(fleet.fleet_evaluate)
-app.command()(serve.serve)
-app.command()(backup.backup)
-app.command()(backup.restore)
-app.add_typer(feedback.app, name="feedback")
-app.add_typer(respond.app, name="respond")
-app.add_typer(mission.app, name="mission")
-app.add_typer(quantum.app, name="quantum")
-app.add_typer(federation.app, name="federation")
-app.add_typer(audit.app, name="audit")
-app.add_typer(yamcs.app, name="yamcs")
+_GROUPS = {
+    "mission": _group("Draft a mission file from telemetry, or check one.", mission.draft, mission.check),
+    "feedback": _group(
+        "Tell a run what you know. It is signed into the log.",
+        feedback.normal,
+        feedback.accept,
+        feedback.confirm,
+        feedback.overturn,
+    ),
+    "respond": _group(
+        "Approve, send and follow up responses.",
+        respond.status,
+        respond.send,
+        statements.approve,
+        statements.reject,
+        statements.override,
+        statements.stop,
+        statements.resume,
+        statements.rearm,
+        respond.propose,
+        statements.endorse,
+        statements.submit,
+        respond.rehearse,
+    ),
+    "audit": _group(
+        "Check, replay and share a run's signed record.",
+        checking.verify,
+        checking.replay,
+        checking.checkpoint,
+        audit.moment,
+        audit.packet,
+        audit.archive,
+        audit.restore,
+        keys.key,
+        keys.rotate_key,
+    ),
+    "yamcs": yamcs.app,
+    "federation": _group(
+        "Train an encoder together, without sharing telemetry.", federation.coordinate, federation.join
+    ),
+    "quantum": _group(
+        "Run the kernel and estimates as quantum circuits.",
+        quantum.kernel,
+        quantum.validate,
+        quantum.export,
+        quantum.tail,
+    ),
+}
+_GROUPS["respond"].command("key")(keys.approver_key)
+for _name, _commands in _GROUPS.items():
+    app.add_typer(_commands, name=_name)
 
 
 def main() -> None:

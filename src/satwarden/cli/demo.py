@@ -24,10 +24,14 @@ def demo(
     live: Annotated[
         bool, typer.Option("--live", help="Open the console on a simulated constellation. Only --out keeps its state.")
     ] = False,
-    satellites: Annotated[int | None, typer.Option(min=1, max=1000, help="With --live. Default: 16.")] = None,
+    satellites: Annotated[
+        int | None, typer.Option(min=1, max=1000, help=f"With --live. Default: {_SATELLITES}.")
+    ] = None,
     port: Annotated[int | None, typer.Option(min=0, max=65535, help="With --live. Default: any free one.")] = None,
 ) -> None:
-    """Learn a simulated spacecraft, then find a failing wheel that its limits miss.
+    """Find a failing wheel on a simulated spacecraft.
+
+    It learns from healthy orbits, then meets a bearing that wears inside its limits.
 
     \b
     Example: satwarden demo --live

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from satwarden.cli import reading, terminal
+from satwarden.cli import reading, shared, terminal
 from satwarden.cli.tables import print_table
 
 if TYPE_CHECKING:
@@ -18,35 +18,35 @@ if TYPE_CHECKING:
 def evaluate(
     telemetry: reading.Sources,
     options: reading.Options,
-    model: Annotated[Path, typer.Option(help="From `fit`, on other telemetry than this.")],
-    labels: Annotated[Path, typer.Option(help="The known faults: start, end and, optionally, component.")],
-    commands: Annotated[Path | None, typer.Option(help="The command log. Default: commands are unknown.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of the table.")] = False,
-    html: Annotated[
-        Path | None, typer.Option(help="Also write a page, with each event and a reliability plot.")
-    ] = None,
+    model: shared.Model,
+    labels: Annotated[Path, typer.Option(metavar="FILE", help="Known faults: start, end and, optionally, component.")],
+    commands: shared.Commands = None,
+    as_json: shared.AsJson = False,
+    out: shared.Page = None,
 ) -> None:
-    """Score a model against labelled faults, beside plain limit checks.
+    """Score a model against labelled faults.
+
+    Plain limit checks are scored beside it. Give telemetry that the model was not fitted to.
 
     \b
     Example: satwarden evaluate february/ --model sat.model --labels faults.csv
     """
     from satwarden.report.document import require_unused
 
-    if html:
-        require_unused(html)
+    if out:
+        require_unused(out)
     with terminal.progress() as progress:
         from satwarden import evaluation
 
         result = evaluation.evaluate(telemetry, model, labels, commands, options=options, progress=progress)
-    if html:
-        evaluation.save_page(result, html)
+    if out:
+        evaluation.save_page(result, out)
     if as_json:
         typer.echo(result.model_dump_json(indent=2))
     else:
         _print_table(result)
-        if html:
-            terminal.say(f"Page: {html}")
+        if out:
+            terminal.say(f"Page: {out}")
 
 
 def _print_table(result: Evaluation) -> None:

@@ -9,23 +9,23 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from satwarden import federation
-from satwarden.cli import reading
+from satwarden.cli import reading, shared
 from satwarden.cli.tables import print_table
-from satwarden.cli.terminal import plain, say
+from satwarden.cli.terminal import remark, say
 from satwarden.federation import terms
 from satwarden.writing import require_room
 
 if TYPE_CHECKING:
     from satwarden.federation.member import Joined
 
-app = typer.Typer(help="Train an encoder with other operators, without sharing telemetry.", no_args_is_help=True)
 _RENAME = "Choose another name."
-Out = Annotated[Path, typer.Option(help="The encoder file to write, for `fit --encoder`.")]
+Out = Annotated[Path, typer.Option(metavar="FILE", help="The encoder file to write, for `fit --encoder`.")]
 
 
-@app.command()
 def coordinate(
-    folder: Annotated[Path, typer.Argument(help="Keeps the keys, and gets an invitation for each new member.")],
+    folder: Annotated[
+        Path, typer.Argument(metavar="FOLDER", help="Keeps the keys, and gets an invitation for each new member.")
+    ],
     member: Annotated[list[str], typer.Option(metavar="NAME", help="Once for each member that may join.")],
     out: Out,
     listen: Annotated[str, typer.Option(metavar="HOST:PORT", help="Where members connect.")] = terms.ADDRESS,
@@ -34,7 +34,7 @@ def coordinate(
     quorum: Annotated[int, typer.Option(help="The fewest updates that make a round.")] = terms.QUORUM,
     wait: Annotated[float, typer.Option(help="Seconds to wait for absent members.")] = terms.PATIENCE_S,
     round_timeout: Annotated[float, typer.Option(help="Seconds that a member has to answer.")] = terms.PATIENCE_S,
-    encoder: Annotated[Path | None, typer.Option(help="Go on from this encoder.")] = None,
+    encoder: Annotated[Path | None, typer.Option(metavar="FILE", help="Start from this encoder.")] = None,
     seed: Annotated[int, typer.Option(min=0, help="For the first weights.")] = 0,
 ) -> None:
     """Invite members, and average their updates into one encoder.
@@ -54,7 +54,7 @@ def coordinate(
         round_timeout_s=round_timeout,
         encoder=encoder,
         seed=seed,
-        say=_note,
+        say=remark,
     )
     result.encoder.save(out)
     rows = [(name, str(count), result.rejected.get(name, "")) for name, count in result.contributions.items()]
@@ -62,16 +62,17 @@ def coordinate(
     say(f"Wrote {out}: encoder {result.encoder.id[:12]}, from {result.rounds} of {rounds} rounds.")
 
 
-@app.command()
 @reading.with_options
 def join(
-    invitation: Annotated[Path, typer.Argument(help="From the coordinator.")],
+    invitation: Annotated[Path, typer.Argument(metavar="INVITATION", help="From the coordinator.")],
     telemetry: reading.Sources,
     options: reading.Options,
     out: Out,
     coordinator: Annotated[str, typer.Option(metavar="HOST:PORT", help="Where it listens.")] = terms.ADDRESS,
-    mission: Annotated[Path | None, typer.Option(help="Its context channels are not trained on.")] = None,
-    labels: Annotated[Path | None, typer.Option(help="Known faults, which are not trained on.")] = None,
+    mission: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Its context channels are not trained on.")
+    ] = None,
+    labels: shared.Labels = None,
     clip: Annotated[float | None, typer.Option(help="Shorten each update to this length, such as 0.5.")] = None,
     noise: Annotated[float, typer.Option(help="Add Gaussian noise of this many times --clip to each weight.")] = 0.0,
     max_epsilon: Annotated[float | None, typer.Option(help="Refuse rounds that would spend more privacy.")] = None,
@@ -84,9 +85,11 @@ def join(
     ] = None,
     wait: Annotated[float, typer.Option(help="Seconds to wait for the coordinator to start.")] = terms.PATIENCE_S,
     seed: Annotated[int, typer.Option(min=0, help="For the choice of windows. Noise never depends on it.")] = 0,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with every kernel value.")] = False,
+    as_json: shared.AsJson = False,
 ) -> None:
-    """Train the shared encoder on your telemetry, which stays here. Updates to its weights are sent.
+    """Train the shared encoder on your telemetry.
+
+    The telemetry stays here. Updates to the encoder's weights are sent.
 
     \b
     Example: satwarden federation join north.invitation january/ --out shared.encoder
@@ -106,7 +109,7 @@ def join(
         wait_s=wait,
         seed=seed,
         options=options,
-        say=_note,
+        say=remark,
     )
     result.encoder.save(out)
     if as_json:
@@ -129,7 +132,3 @@ def _print_nearest(result: Joined) -> None:
         say("No regimes were compared: that takes two members that offer some.")
     if result.incomparable:
         say(f"Not compared, as their channels differ: {', '.join(result.incomparable)}. Agree on --compare-on.")
-
-
-def _note(text: str) -> None:
-    typer.echo(plain(text), err=True)

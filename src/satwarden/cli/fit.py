@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from satwarden.cli import reading
+from satwarden.cli import reading, shared
 from satwarden.cli.terminal import progress, say
 from satwarden.writing import require_room
 
@@ -14,13 +14,15 @@ from satwarden.writing import require_room
 def fit(
     telemetry: reading.Sources,
     options: reading.Options,
-    out: Annotated[Path, typer.Option(help="The model file to write.")],
-    mission: Annotated[Path | None, typer.Option(help="Components, dependencies, limits and policy.")] = None,
-    commands: Annotated[Path | None, typer.Option(help="The command log.")] = None,
-    labels: Annotated[Path | None, typer.Option(help="Known faults, which are not learned as normal.")] = None,
-    encoder: Annotated[Path | None, typer.Option(help="Start from this encoder, from `federation`.")] = None,
-    seed: Annotated[int, typer.Option(min=0, help="The same data and seed give the same model.")] = 0,
-    replace: Annotated[bool, typer.Option("--replace", help="Write over an earlier model.")] = False,
+    out: shared.NewModel,
+    mission: shared.Mission = None,
+    commands: shared.Commands = None,
+    labels: shared.Labels = None,
+    encoder: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Start from this encoder, from `federation`.")
+    ] = None,
+    seed: shared.Seed = 0,
+    replace: shared.Replace = False,
 ) -> None:
     """Learn what is normal from telemetry.
 
@@ -28,11 +30,10 @@ def fit(
     Example: satwarden fit january/ --mission mission.yaml --out sat.model
     """
     require_room(out, replace)
-
-    from satwarden import ingest
-
-    archive = ingest.open_telemetry(telemetry, options)
     with progress() as show:
+        from satwarden import ingest
+
+        archive = ingest.open_telemetry(telemetry, options)  # before the slow import, so that bad input fails at once
         from satwarden import training
 
         model = training.fit(

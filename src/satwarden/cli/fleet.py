@@ -1,23 +1,18 @@
 """`satwarden fleet`, `fleet-fit` and `fleet-evaluate`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from satwarden.cli import reading, terminal
+from satwarden.cli import reading, shared, terminal
 from satwarden.cli.tables import print_table
 from satwarden.writing import require_room
 
-if TYPE_CHECKING:
-    from satwarden.audit import Verified
-
 Folder = Annotated[Path, typer.Argument(metavar="FOLDER", help="Holds a subfolder for each satellite.")]
-FamilyModel = Annotated[Path, typer.Option("--model", help="The family's model, from `fit` or `fleet-fit`.")]
-Workers = Annotated[
-    int | None, typer.Option("--workers", metavar="N", help="Start this many Dask workers here. Default: one process.")
+FamilyModel = Annotated[
+    Path, typer.Option("--model", metavar="MODEL", help="The family's model, from `fit` or `fleet-fit`.")
 ]
-Scheduler = Annotated[str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Join this Dask cluster.")]
 _MOST_LINES = 10
 
 
@@ -27,11 +22,11 @@ def fleet(
     options: reading.Options,
     model: FamilyModel,
     out: Annotated[Path, typer.Option(metavar="RUN", help="The run folder to write, or to resume.")],
-    workers: Workers = None,
-    scheduler: Scheduler = None,
+    workers: shared.Workers = None,
+    scheduler: shared.Scheduler = None,
     append: Annotated[bool, typer.Option("--append", help="Continue the run with each satellite's next dump.")] = False,
 ) -> None:
-    """Triage a constellation, and link incidents across its satellites.
+    """Triage a constellation, and link its incidents.
 
     \b
     Example: satwarden fleet today/ --model family.model --out run --workers 8
@@ -61,12 +56,12 @@ def fleet(
 def fleet_fit(
     folder: Folder,
     options: reading.Options,
-    out: Annotated[Path, typer.Option(help="The model file to write.")],
-    mission: Annotated[Path | None, typer.Option(help="Components, dependencies, limits and policy.")] = None,
-    seed: Annotated[int, typer.Option(min=0, help="The same data and seed give the same model.")] = 0,
-    replace: Annotated[bool, typer.Option("--replace", help="Write over an earlier model.")] = False,
-    workers: Workers = None,
-    scheduler: Scheduler = None,
+    out: shared.NewModel,
+    mission: shared.Mission = None,
+    seed: shared.Seed = 0,
+    replace: shared.Replace = False,
+    workers: shared.Workers = None,
+    scheduler: shared.Scheduler = None,
 ) -> None:
     """Learn one model from a family of satellites.
 
@@ -91,11 +86,11 @@ def fleet_evaluate(
     folder: Folder,
     options: reading.Options,
     model: FamilyModel,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with each satellite's scores.")] = False,
-    workers: Workers = None,
-    scheduler: Scheduler = None,
+    as_json: shared.AsJson = False,
+    workers: shared.Workers = None,
+    scheduler: shared.Scheduler = None,
 ) -> None:
-    """Score a family's model against each satellite's labels.csv.
+    """Score a model against each satellite's labels.csv.
 
     \b
     Example: satwarden fleet-evaluate february/ --model family.model --workers 8
@@ -115,20 +110,6 @@ def fleet_evaluate(
     print_table(["", *result.totals], result.table())
 
 
-def verify_satellites(run: Path, key: Path | None, since: Path | None) -> "Verified":
-    """The fleet's part of `audit verify`."""
-    from satwarden.fleet import verify
-    from satwarden.ingest.notes import listed
-
-    found = verify(run, key, since)
-    terminal.say(f"Satellites, each with the log that the fleet's checkpoint signed: {found.satellites:,}.")
-    if found.grown:
-        terminal.say(f"Added to since, under a trusted key: {listed(found.grown)}. `satwarden fleet` rolls that up.")
-    if found.refused:
-        terminal.say(f"On record as not judged: {listed(found.refused)}.")
-    return found.total
-
-
 def _say_refused(refused: dict[str, str], heading: str) -> None:
     for name, reason in refused.items():
-        typer.echo(terminal.plain(f"{heading}: {name}. {reason}"), err=True)
+        terminal.remark(f"{heading}: {name}. {reason}")

@@ -1,11 +1,11 @@
 """`satwarden inspect`."""
 
 import json
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
-from satwarden.cli import reading, terminal
+from satwarden.cli import reading, shared, terminal
 from satwarden.cli.tables import print_table
 from satwarden.units import duration
 
@@ -18,9 +18,11 @@ _MEMORY_BYTES = 2**31  # with no model to share memory with, large files need no
 def inspect(
     telemetry: reading.Sources,
     options: reading.Options,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
+    as_json: shared.AsJson = False,
 ) -> None:
-    """Show the channels in telemetry, and whatever reading it assumed or left out.
+    """Show the channels in telemetry, and how it was read.
+
+    Notes give whatever reading assumed or left out.
 
     \b
     Example: satwarden inspect exports/ --zone Europe/Paris
@@ -28,7 +30,8 @@ def inspect(
     from satwarden.ingest import open_telemetry
     from satwarden.ingest.summary import summarise
 
-    summary = summarise(open_telemetry(telemetry, options, memory_bytes=_MEMORY_BYTES))
+    with terminal.working("Reading"):
+        summary = summarise(open_telemetry(telemetry, options, memory_bytes=_MEMORY_BYTES))
     if as_json:
         typer.echo(json.dumps(summary, indent=2))
         return

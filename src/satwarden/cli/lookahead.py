@@ -3,30 +3,28 @@
 from __future__ import annotations
 
 import json
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from satwarden.cli import terminal
-from satwarden.cli.audit import RunFolder
+from satwarden.cli import shared, terminal
 from satwarden.cli.tables import print_table
 
 if TYPE_CHECKING:
     from satwarden.foresight import Effect
     from satwarden.incident import Outlook, Prospect
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, with every figure.")]
-Page = Annotated[Path | None, typer.Option(metavar="PAGE.html", help="Also draw it on a new page.")]
 _MOST_CHANNELS = 4
 
 
 def effects(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="From `fit`, with --commands.")],
-    as_json: AsJson = False,
-    out: Page = None,
+    model: shared.ModelFile,
+    as_json: shared.AsJson = False,
+    out: shared.Page = None,
 ) -> None:
-    """List and draw what each command does, apart from eclipse and schedule.
+    """List what each command does.
+
+    What eclipse and the schedule bring is set apart. The model must have been fitted with --commands.
 
     \b
     Example: satwarden effects sat.model --out commands.html
@@ -48,12 +46,14 @@ def effects(
 
 
 def what_if(
-    run: RunFolder,
-    incident: Annotated[str | None, typer.Argument(metavar="[INCIDENT]", help="Default: every open one.")] = None,
-    as_json: AsJson = False,
-    out: Page = None,
+    run: shared.RunFolder,
+    incident: Annotated[str | None, typer.Argument(metavar="INCIDENT", help="Default: every open one.")] = None,
+    as_json: shared.AsJson = False,
+    out: shared.Page = None,
 ) -> None:
-    """Forecast an open incident under each eligible response, and under doing nothing.
+    """Forecast an open incident under each response.
+
+    Doing nothing is forecast too. The run is not changed.
 
     \b
     Example: satwarden what-if run sat-0001 --out what-if.html
@@ -61,7 +61,8 @@ def what_if(
     from satwarden import lookahead
     from satwarden.report import words
 
-    found = lookahead.what_if(run, incident, out)
+    with terminal.working("Forecasting"):
+        found = lookahead.what_if(run, incident, out)
     if as_json:
         typer.echo(json.dumps({name: outlook.model_dump(mode="json") for name, outlook in found.items()}, indent=2))
         return

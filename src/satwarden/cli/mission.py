@@ -14,27 +14,28 @@ if TYPE_CHECKING:
     from satwarden.ingest import ReadOptions
     from satwarden.telemetry import Telemetry
 
-app = typer.Typer(help="Draft a mission file from telemetry, or check one.", no_args_is_help=True)
 
 _CELLS, _ROWS = 2_000_000, (2_000, 20_000)  # how much of the telemetry is searched for couplings
 
 
-@app.command()
 @reading.with_options
 def draft(
     telemetry: reading.Sources,
     options: reading.Options,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The mission file to write. It must not exist.")],
-    name: Annotated[str, typer.Option(help="The satellite's name.")] = "satellite",
+    satellite: Annotated[str, typer.Option(metavar="NAME", help="Its name in incident ids.")] = "satellite",
 ) -> None:
-    """Guess components from channel names, and dependencies from couplings in healthy telemetry.
+    """Guess a mission file from healthy telemetry.
+
+    Components come from channel names, and dependencies from couplings.
 
     \b
     Example: satwarden mission draft january/ --out mission.yaml
     """
     from satwarden.diagnosis import drafting
 
-    mission = drafting.draft(_beginning(telemetry, options), name)
+    with terminal.working("Drafting"):
+        mission = drafting.draft(_beginning(telemetry, options), satellite)
     text = drafting.as_yaml(mission)
     try:
         with out.open("x", encoding="utf-8") as file:
@@ -42,19 +43,20 @@ def draft(
     except OSError as error:
         raise MissionError(f"{out}: {error.strerror}. Give --out a new file in a folder that exists.") from error
     terminal.say(f"Wrote {out}: {len(mission.components)} components and {len(mission.dependencies)} dependencies.")
-    terminal.say("It is a guess. Correct it, then run: satwarden mission check")
+    terminal.say(f"It is a guess. Correct it, then run: satwarden mission check {out}")
 
 
-@app.command()
 @reading.with_options
 def check(
     mission: Annotated[Path, typer.Argument(metavar="FILE", help="The mission file.")],
     options: reading.Options,
     telemetry: Annotated[
-        list[Path] | None, typer.Argument(metavar="[TELEMETRY...]", help="Healthy telemetry to compare it with.")
+        list[Path] | None, typer.Argument(metavar="TELEMETRY", help="Healthy telemetry to compare it with.")
     ] = None,
 ) -> None:
-    """Find mistakes in a mission file, and couplings in the telemetry that it lacks.
+    """Find mistakes in a mission file.
+
+    With telemetry, it also finds couplings that the file lacks.
 
     \b
     Example: satwarden mission check mission.yaml january/
@@ -63,7 +65,8 @@ def check(
     from satwarden.mission import read_mission
 
     known = read_mission(mission)
-    remarks = drafting.remarks(known, _beginning(telemetry, options) if telemetry else None)
+    with terminal.working("Checking"):
+        remarks = drafting.remarks(known, _beginning(telemetry, options) if telemetry else None)
     terminal.say(f"{mission} is valid: {len(known.components)} components and {len(known.dependencies)} dependencies.")
     for remark in remarks:
         terminal.say(f"- {remark}")

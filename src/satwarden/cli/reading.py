@@ -14,9 +14,10 @@ import typer
 
 from satwarden.errors import InputError
 
-Sources = Annotated[list[Path], typer.Argument(metavar="TELEMETRY...", help="Files, folders or archives.")]
+Sources = Annotated[list[Path], typer.Argument(metavar="TELEMETRY", help="Files, folders or archives.")]
 Xtce = Annotated[
-    Path | None, typer.Option("--xtce", help="Packet definitions. Default: the one XTCE file beside the packets.")
+    Path | None,
+    typer.Option("--xtce", metavar="FILE", help="Packet definitions. Default: the one XTCE file beside the packets."),
 ]
 Zone = Annotated[
     str | None,

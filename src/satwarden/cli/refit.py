@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from satwarden.cli import reading, terminal
+from satwarden.cli import reading, shared, terminal
 from satwarden.cli.tables import print_table
 
 if TYPE_CHECKING:
@@ -23,13 +23,15 @@ def refit(
     options: reading.Options,
     model: Annotated[Path, typer.Option(metavar="OLD", help="The model in service.")],
     out: Annotated[Path, typer.Option(metavar="NEW", help="The model file to write, if the backtest is passed.")],
-    mission: Annotated[Path | None, typer.Option(help="Default: the old model's.")] = None,
-    commands: Annotated[Path | None, typer.Option(help="The command log.")] = None,
-    labels: Annotated[Path | None, typer.Option(help="Known faults, beside the old model's incidents.")] = None,
-    seed: Annotated[int, typer.Option(min=0, help="Of the fit and of the seeded faults.")] = 0,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of the table.")] = False,
+    mission: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: the old model's.")] = None,
+    commands: shared.Commands = None,
+    labels: shared.Labels = None,
+    seed: shared.Seed = 0,
+    as_json: shared.AsJson = False,
 ) -> None:
-    """Learn again, and keep the result only if it passes a backtest against the old model (else exit 1).
+    """Learn again, and backtest against the old model.
+
+    A candidate that fails is not written, and the exit status is 1.
 
     \b
     Example: satwarden refit spring/ --model sat.model --out spring.model

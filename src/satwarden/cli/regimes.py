@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
-from satwarden.cli import reading, terminal
+from satwarden.cli import reading, shared, terminal
 from satwarden.cli.tables import print_table
 
 if TYPE_CHECKING:
@@ -20,12 +19,12 @@ _HEADINGS = "Regime", "Time", "Spells", "Typical", "First, last (UTC)", "Goes wi
 def regimes(
     telemetry: reading.Sources,
     options: reading.Options,
-    model: Annotated[Path, typer.Option(help="From `fit`.")],
-    commands: Annotated[Path | None, typer.Option(help="The command log. Default: commands are unknown.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with every spell.")] = False,
-    out: Annotated[Path | None, typer.Option(metavar="PAGE.html", help="Also plot them on a new page.")] = None,
+    model: shared.Model,
+    commands: shared.Commands = None,
+    as_json: shared.AsJson = False,
+    out: shared.Page = None,
 ) -> None:
-    """List and plot a model's operating regimes, with when each occurs.
+    """List a model's operating regimes, and when each occurs.
 
     \b
     Example: satwarden regimes february/ --model sat.model

@@ -16,6 +16,22 @@ def say(text: str) -> None:
     typer.echo(plain(text))
 
 
+def remark(text: str) -> None:
+    """On standard error, so that output for a program stays clean."""
+    typer.echo(plain(text), err=True)
+
+
+@contextmanager
+def working(stage: str) -> Iterator[None]:
+    """For work of one stage and unknown length. Only a person at a terminal needs to see that it goes on."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    with progress() as show:
+        show(stage, 0, 0)
+        yield
+
+
 @contextmanager
 def progress() -> Iterator[Callable[[str, int, int], None]]:
     """Takes a stage's name, its work done and its total (0 if unknown). A log file gets a line a stage, and no bar."""
@@ -25,7 +41,7 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
         def announce(stage: str, done: int, total: int) -> None:
             if stage not in stages:
                 stages.add(stage)
-                typer.echo(f"{stage}...", err=True)
+                remark(f"{stage}...")
 
         yield announce
         return

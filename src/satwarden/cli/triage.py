@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from satwarden.cli import reading, terminal
+from satwarden.cli import reading, shared, terminal
 from satwarden.cli.tables import print_table
 
 if TYPE_CHECKING:
@@ -24,16 +24,22 @@ def triage(
     telemetry: reading.Sources,
     options: reading.Options,
     out: Annotated[Path, typer.Option(metavar="RUN", help="The run folder to write, or to continue.")],
-    model: Annotated[Path | None, typer.Option(help="From `fit`. Default: learn from the earliest data.")] = None,
-    mission: Annotated[Path | None, typer.Option(help="Components, dependencies, limits and policy.")] = None,
-    commands: Annotated[Path | None, typer.Option(help="The command log. Default: commands are unknown.")] = None,
+    model: Annotated[
+        Path | None, typer.Option("--model", metavar="MODEL", help="From `fit`. Default: learn from the earliest data.")
+    ] = None,
+    mission: shared.Mission = None,
+    commands: shared.Commands = None,
     append: Annotated[bool, typer.Option("--append", help="Continue the run with this dump, even a late one.")] = False,
-    satellite: Annotated[str | None, typer.Option(help="Its name in incident ids. Default: the mission's.")] = None,
+    satellite: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Its name in incident ids. Default: the mission's.")
+    ] = None,
     horizon_days: Annotated[
         float | None, typer.Option(help="How late a dump may come to a new run. Default: 7.")
     ] = None,
 ) -> None:
-    """Find incidents and their causes, and write a report and a signed record.
+    """Find incidents and their causes.
+
+    It writes a run folder: incidents.json, report.html and the signed record.
 
     \b
     Example: satwarden triage february/ --model sat.model --commands commands.csv --out run

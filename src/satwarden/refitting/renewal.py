@@ -95,4 +95,6 @@ def _lessons(backtest: Backtest, candidate: Model) -> list[str]:
     ]
     if history.commands is None and history.model.detector.schema.commands:
         notes.append("The old model learned with a command log, and the candidate without. Give --commands.")
+    if history.model.kernel_noise:
+        notes.append("The old model has a novelty band, and the candidate none. Give it one with `quantum validate`.")
     return notes
