@@ -5,17 +5,26 @@ from typing import Any
 
 from satwarden.cli.terminal import plain
 
+_WHOLE_LETTERS = 24  # a column of single words up to this long is never folded
+
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """A cell is text, or a pair of text and a Rich style."""
+    """A cell is text, or a pair of text and a Rich style. Columns with nothing in them are left out."""
     from rich import box
     from rich.console import Console
-    from rich.table import Column, Table
+    from rich.table import Table
     from rich.text import Text
 
-    grid = Table(*(Column(heading, overflow="fold") for heading in headings), box=box.SIMPLE_HEAD, pad_edge=False)
-    for row in rows:
-        grid.add_row(*(Text(plain(cell)) if isinstance(cell, str) else Text(plain(cell[0]), cell[1]) for cell in row))
+    texts = [
+        [Text(plain(cell)) if isinstance(cell, str) else Text(plain(cell[0]), cell[1]) for cell in row] for row in rows
+    ]
+    filled = [at for at in range(len(headings)) if any(row[at] for row in texts)]
+    grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for at in filled:
+        whole = all(len(row[at]) <= _WHOLE_LETTERS and " " not in row[at].plain for row in texts)
+        grid.add_column(headings[at], overflow="fold", no_wrap=whole)
+    for row in texts:
+        grid.add_row(*(row[at] for at in filled))
     console = Console()
     console.width = console.width if console.is_terminal else 250  # a log file reads best with a line a row
     console.print(grid)
