@@ -66,6 +66,11 @@ def test_feedback_is_logged_under_a_name_and_replays(table, command):
     assert "identical" in command("audit replay run")
 
 
+def test_a_proposal_that_nobody_can_endorse_says_so(table, command, tmp_path):
+    (tmp_path / "mission.yaml").write_text("policy: {critical_score: 9}")
+    assert "too few approvers" in command("respond propose run --mission mission.yaml")
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [

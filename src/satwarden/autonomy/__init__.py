@@ -4,7 +4,7 @@
         desk = Desk(store)
         desk.enter(desk.vote("approve", "sat-0003"))
     with runs.open_run(folder) as run:
-        respond(run, Outbox("uplink"))                # after each pass: follows up, then sends what is allowed
+        respond(run, Outbox("uplink"))                # after each dump: follows up, then sends what is allowed
 
 `respond` is in `autonomy.acting`, and `propose` and `enact` are in `autonomy.proposing`, as they need the engine.
 """

@@ -99,7 +99,7 @@ class Desk:
         if not (listed := self.ledger.policy.procedures):
             raise InputError(
                 f"{self.store.folder}: its policy lists no procedure. Add one under policy.procedures in the mission "
-                "file, with the approvers, and start a run with it."
+                "file, then propose that policy or start a new run."
             )
 
         def is_meant(procedure: Procedure) -> bool:

@@ -27,6 +27,8 @@ def status(authority: Authority) -> Iterator[str]:
     for number, proposal in ledger.proposals.items():
         yield f"Proposal {number}: {_count(authority.endorsers(number), ENDORSEMENTS_NEEDED, 'endorsements')}."
         yield from (f"  {line}" for line in proposed(proposal))
+        if len(ledger.policy.approvers) < ENDORSEMENTS_NEEDED:
+            yield "  The present policy lists too few approvers to enact it. Put it in the mission file of a new run."
 
 
 def describe(record: Record) -> str:
