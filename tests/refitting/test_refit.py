@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 import satwarden
 from satwarden.cli import app
+from satwarden.feedback import KernelNoise
 from satwarden.simulator import Fault, simulate
 from satwarden.telemetry import Label
 
@@ -73,9 +74,11 @@ def test_a_deaf_candidate_fails_and_nothing_is_written(model, day, offer, tmp_pa
 
 def test_a_jumpy_candidate_fails(model, healthy, offer):
     offer(with_thresholds_times(0.02, model))
+    model = replace(model, kernel_noise=KernelNoise(backend="ideal", prototypes=4, shots=1, variance=1e-12))
     result = satwarden.refit(healthy.telemetry, model, commands=healthy.commands)
     assert "Healthy stretches that end in alarm" in failed(result)
     assert json.loads(json.dumps(result.to_dict()))["model"] is None
+    assert any("novelty band" in note for note in result.notes)
 
 
 def test_a_model_ties_with_itself_and_fit_is_kept_from_the_held_back_part(model, healthy, offer):

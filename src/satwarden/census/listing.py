@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from datetime import datetime
 from os import PathLike
 from typing import Any
@@ -18,6 +17,7 @@ from satwarden.model import Model, load
 from satwarden.report import Digest, charts, figures, lanes
 from satwarden.report.document import document, require_unused, save
 from satwarden.report.regimes import Regime as Description
+from satwarden.runs.outcome import Progress, silently
 from satwarden.telemetry import moment
 
 
@@ -54,7 +54,7 @@ def regimes(
     out: str | PathLike[str] | None = None,
     *,
     options: ReadOptions | None = None,
-    progress: Callable[[str, int, int], None] | None = None,
+    progress: Progress = silently,
 ) -> Census:
     """The model's regimes as they occur in this telemetry. `out` names a new HTML page to plot them on."""
     if out is not None:
@@ -71,8 +71,7 @@ def regimes(
         state, (output,) = engine.step(model, state, [engine.Batch(chunk, log)])
         digest.add(chunk, log, engine.Output(output.trace))  # without incidents, whose close-ups are not drawn here
         spells.add(output.trace.time_us, output.trace.regime)
-        if progress:
-            progress("Placing frames in regimes", digest.frames.total, archive.rows)
+        progress("Placing frames in regimes", digest.frames.total, archive.rows)
     table = spells.table()
     found = tuple(_regime(each, table) for each in digest.regimes.described(digest.channels))
     census = Census(model=model.id, frames=digest.frames.total, regimes=found, notes=tuple(archive.notes))

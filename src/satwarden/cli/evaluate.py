@@ -31,16 +31,10 @@ def evaluate(
     \b
     Example: satwarden evaluate february/ --model sat.model --labels faults.csv
     """
-    from satwarden.report.document import require_unused
-
-    if out:
-        require_unused(out)
     with terminal.progress() as progress:
         from satwarden import evaluation
 
-        result = evaluation.evaluate(telemetry, model, labels, commands, options=options, progress=progress)
-    if out:
-        evaluation.save_page(result, out)
+        result = evaluation.evaluate(telemetry, model, labels, commands, out, options=options, progress=progress)
     if as_json:
         typer.echo(result.model_dump_json(indent=2))
     else:

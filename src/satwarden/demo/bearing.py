@@ -2,13 +2,13 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
 
 from satwarden import audit, runs, simulator, training
+from satwarden.runs.outcome import Progress
 from satwarden.telemetry import Label
 
 EXAMPLE = "example"  # the folder, inside the run, that is left holding the inputs
@@ -37,7 +37,7 @@ class Demo:
     injected: Label
 
 
-def run(out: Path, progress: Callable[[str, int, int], None]) -> Demo:
+def run(out: Path, progress: Progress) -> Demo:
     """Writes a run folder at `out`, by the same calls and from the same kind of files as a user would."""
     audit.require_vacant(out)
     with tempfile.TemporaryDirectory() as scratch:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import queue
 import secrets
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
@@ -22,6 +22,7 @@ from satwarden.autonomy.rehearsal import autonomous_mission
 from satwarden.demo.bearing import HEALTHY_S
 from satwarden.model import Model
 from satwarden.policy import Gates
+from satwarden.runs.outcome import Progress
 from satwarden.service.access import Role
 from satwarden.service.core import Service
 from satwarden.simulator import Fault, Flight
@@ -46,7 +47,7 @@ _GATES = Gates(confidence=0.8, entropy=1.0, epistemic=0.3, explained=0.5)
 _DRILLED = ("SPARE_FOR_WHEEL_1", "ISOLATE_PAYLOAD")
 _BATCHES = "ABCD"  # dealt in turn, which puts every bad wheel in the first
 
-Progress = Callable[[str, int, int], None]
+Progress = Progress
 
 
 class Constellation:

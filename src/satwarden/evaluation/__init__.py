@@ -2,6 +2,5 @@
 
 from satwarden.evaluation.backtest import Evaluation, evaluate
 from satwarden.evaluation.scores import Scores
-from satwarden.evaluation.summary import save_page
 
-__all__ = ["Evaluation", "Scores", "evaluate", "save_page"]
+__all__ = ["Evaluation", "Scores", "evaluate"]

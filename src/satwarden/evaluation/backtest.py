@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from os import PathLike
 from typing import Any
 
@@ -14,9 +14,12 @@ from satwarden.channels import Trims, longest_usual_interval_s
 from satwarden.errors import InputError
 from satwarden.evaluation.limits import LimitCheck
 from satwarden.evaluation.scores import Alarm, Exposure, Scores, during, score
+from satwarden.evaluation.summary import save_page
 from satwarden.incident import Value
 from satwarden.ingest import ReadOptions, open_telemetry, read_commands, read_labels
 from satwarden.model import Model, load
+from satwarden.report.document import require_unused
+from satwarden.runs.outcome import Progress, silently
 from satwarden.telemetry import Commands, Label, Telemetry, microseconds
 
 RANGE_MARGIN = 0.05  # of the training range, on each side
@@ -47,20 +50,25 @@ def evaluate(
     model: Model | str | PathLike[str],
     labels: Any,
     commands: Any = None,
+    out: str | PathLike[str] | None = None,
     *,
     trims: Trims | None = None,
     options: ReadOptions | None = None,
-    progress: Callable[[str, int, int], None] | None = None,
+    progress: Progress = silently,
 ) -> Evaluation:
-    """The engine never sees the labels. Telemetry that the model was fitted to would flatter it."""
+    """The engine never sees the labels. Telemetry that the model was fitted to would flatter it.
+
+    `out` names a new HTML page, with each event and a reliability plot.
+    """
+    if out is not None:
+        require_unused(out)
     model = model if isinstance(model, Model) else load(model)
     archive, events = open_telemetry(telemetry, options), read_labels(labels, options)
     model.check(archive.channels, archive.name)
     backtest = _Backtest(model, events, read_commands(commands, options), trims)
     for chunk in filter(len, archive.chunks()):
         backtest.add(chunk)
-        if progress:
-            progress("Judging", backtest.frames, archive.rows)
+        progress("Judging", backtest.frames, archive.rows)
     covered = tuple(label for label, seen in zip(events, backtest.covered, strict=True) if seen)
     if events and not covered:
         source = labels if isinstance(labels, str | PathLike) else "labels"
@@ -71,7 +79,7 @@ def evaluate(
         name: score(covered, alarms, Exposure(backtest.healthy_s, backtest.in_alarm_s[name]))
         for name, alarms in backtest.alarms().items()
     }
-    return Evaluation(
+    evaluation = Evaluation(
         model=model.id,
         frames=backtest.frames,
         healthy_days=backtest.healthy_s / 86_400,
@@ -82,6 +90,9 @@ def evaluate(
         hard_limits=scores.get("hard"),
         notes=tuple(archive.notes),
     )
+    if out is not None:
+        save_page(evaluation, out)
+    return evaluation
 
 
 class _Backtest:

@@ -1,16 +1,20 @@
 """An evaluation as people read it: a table, and a page with a reliability plot."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.special import betaincinv
 
-from satwarden.evaluation.backtest import Evaluation
 from satwarden.evaluation.scores import CauseScores
 from satwarden.report import charts, words
 from satwarden.report.document import document, save
+
+if TYPE_CHECKING:
+    from satwarden.evaluation.backtest import Evaluation
 
 _Figures = dict[str, tuple[str, Callable[[Any], str]]]  # each field's name in words, and how to write its value
 _SHARE = "{:.2f}".format

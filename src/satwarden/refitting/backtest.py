@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 from itertools import islice
 
@@ -17,6 +17,7 @@ from satwarden.refitting import rule
 from satwarden.refitting.playback import Playback
 from satwarden.refitting.seeding import seeded
 from satwarden.report import words
+from satwarden.runs.outcome import Progress, silently
 from satwarden.telemetry import Commands, Label, Telemetry, moment
 
 HELD_BACK_SHARE = 0.25
@@ -24,12 +25,6 @@ STRETCH = 256  # frames: the unit that is held back, counted as healthy, or give
 LEAST_HEALTHY_STRETCHES = 2
 SEEDED_FAULTS = 40
 MARGIN = 128  # frames on each side of a known fault, since its onset and end are estimates
-
-Progress = Callable[[str, int, int], None]
-
-
-def quietly(stage: str, done: int, total: int) -> None:
-    """Shows no progress."""
 
 
 class Backtest:
@@ -41,7 +36,7 @@ class Backtest:
         archive: Archive,
         commands: Commands | None = None,
         labels: Sequence[Label] = (),
-        progress: Progress = quietly,
+        progress: Progress = silently,
     ) -> None:
         old.check(archive.channels, archive.name)
         self._archive, self._labels, self._progress = archive, labels, progress

@@ -12,9 +12,10 @@ from satwarden import training
 from satwarden.ingest import ReadOptions, open_telemetry, read_commands, read_labels
 from satwarden.mission import MissionInput, read_mission
 from satwarden.model import Model, load
-from satwarden.refitting.backtest import Backtest, Progress, quietly
+from satwarden.refitting.backtest import Backtest
 from satwarden.refitting.rule import Check
 from satwarden.report import words
+from satwarden.runs.outcome import Progress, silently
 from satwarden.writing import require_room
 
 _CHANGES = {"standing_change": "a standing change", "trend": "a trend"}
@@ -53,7 +54,7 @@ def refit(
     seed: int = 0,
     *,
     options: ReadOptions | None = None,
-    progress: Progress = quietly,
+    progress: Progress = silently,
 ) -> Refit:
     """Fits a successor to `model`, and saves it as the new file `out` only if it passes. The mission carries over."""
     if out is not None:
