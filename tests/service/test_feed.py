@@ -42,7 +42,7 @@ def test_text_states_and_gaps_are_judged_as_triage_judges_them(serving, model, f
         bus_voltage=pl.when(row % 7 > 0).then("bus_voltage"),
     )
     with serving(model) as served:
-        served.service.jobs.stop()  # or the run would take over from the lookout
+        served.service.jobs.stop()  # or the run would take the frames over
         for first in range(0, 400, 50):
             served.post("sat", frames[first : first + 50])
         assert served.service.journal.holds("sat")

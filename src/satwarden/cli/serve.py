@@ -51,7 +51,7 @@ def serve(
     from satwarden import autonomy
     from satwarden.mission import read_mission
     from satwarden.model import load
-    from satwarden.service import console, lookout, server, validating, watching
+    from satwarden.service import console, present, server, validating, watching
     from satwarden.service.api import create_app
     from satwarden.service.core import Service
     from satwarden.service.versions import COMMAND_LINE
@@ -74,7 +74,7 @@ def serve(
         server.listen(port, host) as listener,
         Service(loaded, state, mission=known, sender=sender, horizon=horizon) as service,
     ):
-        service.jobs.once("warming up", lambda: lookout.warm_up(service.models.active))
+        service.jobs.once("warming up", lambda: present.warm_up(service.models.active))
         if new_token:
             service.access.write_first_token(COMMAND_LINE)
         if watch:

@@ -94,7 +94,7 @@ class Service:
 
     def incidents(self) -> Iterator[tuple[Satellite, Incident]]:
         """Of all satellites but those still being recovered after a restart."""
-        return ((each, incident) for each in self.satellites if each.lookout for incident in each.incidents)
+        return ((each, incident) for each in self.satellites if each.in_memory for incident in each.incidents)
 
     def sender_for(self, satellite: str) -> autonomy.Sender | None:
         """None while the sender says that it is not `ready`, so that an order waits rather than ends in doubt."""
@@ -200,7 +200,7 @@ class Service:
 
     def _require_believable(self, delivery: Delivery) -> None:
         """Every frame after one that is stamped years ahead would count as late, and so could never act."""
-        present = delivery.satellite.lookout
+        present = delivery.satellite.in_memory
         first_us, last_us = delivery.span_us
         before_us = present.clock_us if present and present.frames else first_us
         if last_us > max(before_us, microseconds(self.clock())) + _LEAP_US:

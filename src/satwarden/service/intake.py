@@ -140,7 +140,7 @@ class Dispatcher:
             else:
                 satellite.judging.release()
                 self._with_clerks.add(satellite)
-                self._clerks.submit(self._clerk, satellite, queue.popleft() if satellite.lookout else None)
+                self._clerks.submit(self._clerk, satellite, queue.popleft() if satellite.in_memory else None)
             if queue:
                 self._waiting[satellite] = queue  # at the back, so that all get their turn
         return shares
@@ -166,7 +166,7 @@ class Dispatcher:
         try:
             views = share.satellite.follow(share.rows, result)
         except Exception as error:
-            share.satellite.lookout = None  # it is behind the journal, from which it will be recovered
+            share.satellite.in_memory = None  # it is behind the journal, from which it will be recovered
             self._fail(share.deliveries, error)
         else:
             self._release(share.deliveries)
@@ -201,8 +201,8 @@ class Dispatcher:
 
 
 def _in_order(satellite: Satellite, queue: deque[Delivery]) -> _Share | None:
-    """Takes from the head of the queue what the lookout can judge. A backlog is joined, as one step costs less."""
-    present, first = satellite.lookout, queue[0].content
+    """Takes from the head of the queue what can be judged in memory. A backlog is joined, as one step costs less."""
+    present, first = satellite.in_memory, queue[0].content
     if present and isinstance(first, Commands) and len(first.frame) <= 100 * MOST_ROWS:
         fresh = present.news_in(first)
         return None if fresh is None else _Share(satellite, [queue.popleft()], Rows.of(fresh))

@@ -38,7 +38,7 @@ class Metrics:
             return lambda: sum(bool(test(satellite)) for satellite in service.satellites)
 
         self.gauge("satellites", "Satellites.", lambda: len(service.satellites))
-        self.gauge("recovering", "Satellites not yet read after a restart.", count(lambda each: not each.lookout))
+        self.gauge("recovering", "Satellites not yet read after a restart.", count(lambda each: not each.in_memory))
         self.gauge("troubled", "Satellites whose run cannot be written.", count(lambda each: each.trouble))
         self.gauge("runs_due", "Runs that wait to be brought up to date.", lambda: len(service.due()))
         self.gauge("open_incidents", "Not yet cleared.", lambda: sum(not v.cleared for _, v in service.incidents()))

@@ -63,7 +63,7 @@ class Retraining:
 
     def _choice(self) -> Satellite | None:
         """The one with the most frames for each incident."""
-        known = (each for each in self._service.satellites if each.lookout and each.lookout.frames)
+        known = (each for each in self._service.satellites if each.in_memory and each.in_memory.frames)
         return max(known, key=lambda each: each.present.frames / (1 + len(each.incidents)), default=None)
 
     def _round(self, by: str, satellite: Satellite) -> None:

@@ -1,4 +1,4 @@
-"""One satellite: its run on disk, its tail in the journal, and the lookout that has judged both."""
+"""One satellite: its run on disk, its tail in the journal, and its present in memory, which follows from both."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from satwarden.runs import records
 from satwarden.runs.outcome import Outcome
 from satwarden.runs.run import Dump, Run, create_run, open_run
 from satwarden.service import handling
-from satwarden.service.lookout import Lookout
+from satwarden.service.present import Present
 from satwarden.service.records import Anchor, Submitted
 from satwarden.service.rows import Held, Rows
 from satwarden.telemetry import Commands, moment
@@ -42,14 +42,14 @@ class Satellite:
     def __init__(self, service: Service, name: str) -> None:
         self.name, self.folder, self._service = name, service.folder.satellites / name, service
         stored = self.folder.exists() or service.journal.holds(name)
-        self.lookout = None if stored else Lookout.start(service.models.active, name)  # None: not yet recovered
+        self.in_memory = None if stored else Present.start(service.models.active, name)  # None: not yet recovered
         self.handling: dict[str, handling.Handling] = {}
         self.received: datetime | None = None  # when its latest frames came, on the ground clock
         self.rewinds = 0  # of its run, so far
         self.anchor: Anchor | None = None
         self.trouble: str | None = None  # why its run could last not be brought up to date
         self.due = 0.0 if stored else math.inf  # when its run should next be opened, on the monotonic clock
-        self.judging = threading.RLock()  # held by whoever moves the lookout on
+        self.judging = threading.RLock()  # held by whoever moves the present on
         self._folder_lock = threading.RLock()  # taken before `judging`
         self._ledger: Ledger | None = None
         self._stretch = STRETCH
@@ -58,12 +58,12 @@ class Satellite:
         self._has_told = False  # of something that its run does not yet hold
 
     @property
-    def present(self) -> Lookout:
+    def present(self) -> Present:
         """After a restart, the first use waits for its recovery."""
-        if self.lookout is None:
+        if self.in_memory is None:
             self.seal()
-        assert self.lookout
-        return self.lookout
+        assert self.in_memory
+        return self.in_memory
 
     @property
     def incidents(self) -> list[Incident]:
@@ -72,7 +72,7 @@ class Satellite:
 
     @property
     def last_frame(self) -> datetime | None:
-        present = self.lookout
+        present = self.in_memory
         return moment(present.state.clock_us[0]) if present and present.frames else None
 
     @property
@@ -168,7 +168,7 @@ class Satellite:
         self._is_wanted, self.due = True, 0.0
 
     def follow(self, rows: Rows, result: tuple[engine.State, engine.Output] | None) -> list[Incident]:
-        """Moves the lookout on by rows that are in the journal: commands, or frames with what the engine made of them.
+        """Moves the present on by rows that are in the journal: commands, or frames with what the engine made of them.
 
         What there is to tell goes into the run at once, and quiet frames go in stretches.
         """
@@ -186,7 +186,7 @@ class Satellite:
 
     def _create(self) -> None:
         service = self._service
-        model = self.lookout.model if self.lookout else service.models.active
+        model = self.in_memory.model if self.in_memory else service.models.active
         with create_run(
             self.folder, model, self.name, service.horizon, model_file=service.models.path(model.id)
         ) as run:
@@ -220,10 +220,10 @@ class Satellite:
     def _commit(self, run: Run, desk: autonomy.Desk, size: int) -> int:
         """If the log is no longer of this size. Returns its new one."""
         if run.store.log.frontier.size != size:
-            run.commit(publish=not self.lookout or self._has_told or run.incidents != self.lookout.ledger.incidents)
+            run.commit(publish=not self.in_memory or self._has_told or run.incidents != self.in_memory.ledger.incidents)
             if self._service.journal.holds(self.name):
                 self._service.journal.seal(self.name)
-        if self.lookout is None or self.anchor is None or self.anchor.size != run.store.log.frontier.size:
+        if self.in_memory is None or self.anchor is None or self.anchor.size != run.store.log.frontier.size:
             self._follow(run, desk)
         return run.store.log.frontier.size
 
@@ -239,9 +239,9 @@ class Satellite:
             self.due = 0.0
 
     def _follow(self, run: Run, desk: autonomy.Desk) -> None:
-        """The run is the record, so the lookout starts again from it."""
-        before, store = self.lookout, run.store
-        self.lookout = now = Lookout.after(run.timeline, _knows_commands(run))
+        """The run is the record, so the present starts again from it."""
+        before, store = self.in_memory, run.store
+        self.in_memory = now = Present.after(run.timeline, _knows_commands(run))
         self.handling = handling.recall(store.entries(*handling.KINDS))
         self.rewinds = sum(1 for _ in store.entries(records.Rewind))
         self.anchor = Anchor(size=store.log.frontier.size, root=store.log.frontier.root.hex())

@@ -76,8 +76,8 @@ class Validator:
         for satellite in self._service.satellites:
             if self._service.jobs.stopping.is_set():
                 return
-            lookout = satellite.lookout
-            if lookout and lookout.frames and lookout.state.watches[0].kernel_noise != noise:
+            present = satellite.in_memory
+            if present and present.frames and present.state.watches[0].kernel_noise != noise:
                 try:
                     with satellite.opened() as run:
                         run.hear(noise, "The service")

@@ -50,7 +50,7 @@ class Health(BaseModel):
 
 
 def overview(service: Service, satellite: Satellite) -> Overview:
-    present, trouble = satellite.lookout, satellite.trouble and without_paths(service, satellite.trouble)
+    present, trouble = satellite.in_memory, satellite.trouble and without_paths(service, satellite.trouble)
     known: dict[str, Any] = {"name": satellite.name, "trouble": trouble, "stopped": satellite.is_stopped}
     if present is None:
         return Overview(recovering=True, **known)
@@ -89,7 +89,7 @@ def list_satellites(service: TheService, _: Viewer) -> list[Overview]:
 def get_satellite(name: str, service: TheService, _: Anyone) -> Overview:
     """A feed reads `last_frame` to know where to go on."""
     satellite = service.satellite(name)
-    if satellite.lookout is None:
+    if satellite.in_memory is None:
         satellite.seal()
     return overview(service, satellite)
 

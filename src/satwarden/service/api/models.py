@@ -49,7 +49,7 @@ class Source(Value):
 
 
 def versions(service: Service) -> list[Version]:
-    models, in_use = service.models, [each.lookout.model.id for each in service.satellites if each.lookout]
+    models, in_use = service.models, [each.in_memory.model.id for each in service.satellites if each.in_memory]
     found: dict[str, Any] = {
         move.record.model: move.record.comparison for move in models.moves if move.record.comparison
     }

@@ -26,7 +26,7 @@ _GIST_FIELDS = ("act", "by", "subject", "to", "result", "incident", "feedback", 
 
 @router.get("/regimes")
 def regimes(page: ThePage, satellite: Name = "", hours: Hours = None) -> HTMLResponse:
-    heard = [each for each in page.board.satellites if each.lookout and each.lookout.frames]
+    heard = [each for each in page.board.satellites if each.in_memory and each.in_memory.frames]
     least_confidence = page.service.models.active.mission.policy.gates.regime_confidence
     now: dict[int, list[str]] = defaultdict(list)  # under -1, those in no regime that the model knows
     for each in heard:

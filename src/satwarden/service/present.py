@@ -21,7 +21,7 @@ _FEW_FRAMES = 64
 
 
 @dataclass
-class Lookout:
+class Present:
     model: Model
     state: engine.State
     ledger: Ledger
@@ -31,18 +31,18 @@ class Lookout:
     notices: list[Notice] = field(default_factory=list)  # the latest
 
     @staticmethod
-    def start(model: Model, satellite: str) -> Lookout:
-        return Lookout(model, engine.start(model, [satellite]), Ledger(satellite))
+    def start(model: Model, satellite: str) -> Present:
+        return Present(model, engine.start(model, [satellite]), Ledger(satellite))
 
     @staticmethod
-    def after(timeline: Timeline, knows_commands: bool) -> Lookout:
+    def after(timeline: Timeline, knows_commands: bool) -> Present:
         """Carries on from where a run stands, and keeps nothing that only a rewind would need."""
         old, commands = timeline.ledger, CommandLog()
         commands.add([timeline.commands.between(timeline.floor_us, AFTER_US)])
         ledger = Ledger(old.satellite, old.issued, dict(old.ids), dict(old.latest), list(old.withdrawn))
         notices = [notice for _, notice in old.notices[-_NOTICES_KEPT:]]
         known = commands if knows_commands else None
-        return Lookout(
+        return Present(
             timeline.model, _compact(timeline.state), ledger, known, timeline.clock_us, timeline.frames, notices
         )
 
@@ -77,7 +77,7 @@ class Lookout:
 
 def warm_up(model: Model) -> None:
     """Compiles the engine for blocks of each size, which the first frames would otherwise wait for."""
-    present, layout = Lookout.start(model, "warm-up"), Layout((), ())
+    present, layout = Present.start(model, "warm-up"), Layout((), ())
     for count in SIZES:
         rows = Rows(layout, [[present.frames + row] for row in range(count)])
         present.advance(rows, *present.judge(rows))
