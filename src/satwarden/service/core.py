@@ -14,6 +14,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
+from threadpoolctl import threadpool_limits
+
 from satwarden import autonomy
 from satwarden.audit.store import explained
 from satwarden.autonomy.desk import Clock, ground_clock
@@ -189,6 +191,7 @@ class Service:
 
     def _start(self) -> None:
         undo = self.closing
+        undo.enter_context(threadpool_limits(1, "blas"))  # its idle threads spin, on the cores that judge and answer
         undo.callback(self._wind_up)
         self.dispatcher = undo.enter_context(closing(Dispatcher(self.journal, self.metrics)))
         undo.callback(self.jobs.stop)
