@@ -10,6 +10,7 @@ _GAP_PER_AGE = 3  # so a rewind recomputes at most four times the frames that it
 _GAPS_PER_HORIZON = 4  # at least, so that little older than the horizon is kept
 LEAP_US = 7 * 86_400 * 10**6
 DOUBTED_FRAMES = 128  # after a leap in time, until which the leap may be a wrong time stamp
+_STRAY_US = 366 * 86_400 * 10**6
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +26,11 @@ def present_us(marks: list[Mark], clock_us: int, frames: int) -> int:
     """The time from which the horizon is measured. One frame stamped years ahead must not expire all that follow it."""
     recent_us = next((mark.clock_us for mark in marks if 0 < mark.frames >= frames - DOUBTED_FRAMES), clock_us)
     return recent_us if clock_us - recent_us > LEAP_US else clock_us
+
+
+def latest_believable_us(last_frame_us: int, ground_us: int) -> int:
+    """A live frame stamped after this is stray. Were it taken, all that follow would count as late, and never act."""
+    return max(last_frame_us, ground_us) + _STRAY_US
 
 
 def thinned(marks: list[Mark], horizon_us: int) -> list[Mark]:

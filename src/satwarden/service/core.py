@@ -26,6 +26,7 @@ from satwarden.mission import Mission
 from satwarden.model import Model
 from satwarden.monitor import HORIZON, Intake
 from satwarden.monitor.admission import Admission
+from satwarden.monitor.marks import latest_believable_us
 from satwarden.service.access import Access
 from satwarden.service.database import Database
 from satwarden.service.events import Events
@@ -44,7 +45,6 @@ from satwarden.service.versions import Models
 from satwarden.telemetry import Commands, Telemetry, microseconds
 
 MOST_SATELLITES = 5000
-_LEAP_US = 366 * 86_400 * 10**6
 _RETRY_S = 10.0
 _SEALING_AT_STOP_S = 20.0  # what is left stays in the journal
 _ANCHOR_EVERY_S = 86_400.0
@@ -202,11 +202,10 @@ class Service:
         self.metrics.watch(self)
 
     def _require_believable(self, delivery: Delivery) -> None:
-        """Every frame after one that is stamped years ahead would count as late, and so could never act."""
         present = delivery.satellite.in_memory
         first_us, last_us = delivery.span_us
         before_us = present.clock_us if present and present.frames else first_us
-        if last_us > max(before_us, microseconds(self.clock())) + _LEAP_US:
+        if last_us > latest_believable_us(before_us, microseconds(self.clock())):
             raise InputError(
                 f"A frame of {delivery.satellite.name} is stamped over a year after both its earlier frames and the "
                 "ground's clock. Correct its time, or leave it out."

@@ -20,12 +20,12 @@ from satwarden.connectors.yamcs.history import Command, command_log
 from satwarden.connectors.yamcs.keeper import Keeper
 from satwarden.connectors.yamcs.server import Server
 from satwarden.monitor.history import BEFORE_US, Piece, between, merge, unseen
+from satwarden.monitor.marks import latest_believable_us
 from satwarden.telemetry import Telemetry, microseconds, moment
 
 _MOST_WAITING = 20_000  # packets. Any more are left to the next sweep.
 _REMEMBERED_SWEEPS, _REMEMBERED_VALUES = 200, 2_000_000  # less than one part of a long replay
 _COMMAND_OVERLAP = timedelta(minutes=10)
-_LEAP = timedelta(days=365)
 
 _log = logging.getLogger("satwarden.yamcs")
 
@@ -121,8 +121,8 @@ class Downlink:
         """A garbled time stays in the archive. Taken, it makes all frames late; refused, it ends every connection."""
         if not len(telemetry):
             return telemetry
-        present = max(self._keeper.last_frame or moment(telemetry.time_us[0]), ground_clock())
-        believable = between(telemetry, BEFORE_US, microseconds(present + _LEAP))
+        last_us = microseconds(self._keeper.last_frame or moment(telemetry.time_us[0]))
+        believable = between(telemetry, BEFORE_US, latest_believable_us(last_us, microseconds(ground_clock())))
         if strays := len(telemetry) - len(believable):
             self.stray_frames += strays
             first = moment(telemetry.time_us[-strays])
