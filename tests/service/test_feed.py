@@ -14,7 +14,8 @@ from satwarden import audit, runs
 from satwarden.errors import OverloadError
 from satwarden.ingest import read_telemetry
 from satwarden.service import intake
-from satwarden.service.rows import PlainTables, Rows
+from satwarden.service.plain_tables import PlainTables
+from satwarden.service.rows import Rows
 from satwarden.service.satellite import STRETCH
 from satwarden.service.watching import FolderWatch
 

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import math
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -15,14 +12,10 @@ import polars as pl
 
 from satwarden import engine
 from satwarden.detection.inputs import UNSEEN_STATE, state_codes
-from satwarden.errors import SatwardenError
-from satwarden.ingest.clean import clean_telemetry
 from satwarden.model import Model
-from satwarden.telemetry import CLOCK, TIME, Commands, Telemetry, microseconds
+from satwarden.telemetry import CLOCK, TIME, Commands, Telemetry
 
 MOST_ROWS = 512  # more than this go straight to the run
-_STAMP = re.compile(r"20\d\d-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,6}0{0,3})?(Z|\+00:?00)?", re.ASCII)
-_PLAIN_TEXT = re.compile(r"[\w ,.:+-]+", re.ASCII)
 
 
 class Layout(NamedTuple):
@@ -104,60 +97,3 @@ class Held:
 
     def chunks(self) -> Iterator[Telemetry]:
         return iter(self.parts)
-
-
-class PlainTables:
-    """A shortcut through `ingest` for what live feeds send: a CSV of UTC times, plain numbers and known states.
-
-    It gives what the full reader would, or None if it takes the full reader to say.
-    """
-
-    def __init__(self, model: Model) -> None:
-        self.model, self._states = model, model.states
-        self._layout = lru_cache(maxsize=256)(self._layout_of)
-
-    def read(self, body: bytes) -> Rows | None:
-        header, *lines = body.decode("latin-1").splitlines() or [""]
-        return self.parse(header, lines)
-
-    def parse(self, header: str, lines: Sequence[str]) -> Rows | None:
-        layout = self._layout(header)
-        if layout is None or not 0 < len(lines) <= MOST_ROWS:
-            return None
-        text = [(place, self._states[name]) for place, name in enumerate(layout.names) if layout.is_text[place]]
-        try:
-            rows = [_row(line, len(layout.names), text) for line in lines]
-        except ValueError:
-            return None
-        return Rows(layout, rows) if all(rows[at - 1][0] < rows[at][0] for at in range(1, len(rows))) else None
-
-    def _layout_of(self, header: str) -> Layout | None:
-        first, *names = header.split(",")
-        if first != TIME or not _PLAIN_TEXT.fullmatch(header) or len({first, *names}) <= len(names):
-            return None
-        layout = Layout(tuple(names), tuple(name in self._states for name in names))
-        clean = clean_telemetry(layout.table([]))
-        if clean is None or clean.in_units(self.model.units) is not clean:
-            return None
-        try:
-            self.model.check(names, "")
-        except SatwardenError:
-            return None
-        return layout._replace(units=tuple(clean.units.items()))
-
-
-def _row(line: str, width: int, text: Sequence[tuple[int, tuple[str, ...]]]) -> list[Any]:
-    stamp, *cells = line.split(",")
-    if len(cells) != width or not any(cells) or not (_STAMP.fullmatch(stamp) and _PLAIN_TEXT.fullmatch(line)):
-        raise ValueError
-    states = [cells[place] for place, _ in text]
-    for place, known in text:
-        if cells[place] and cells[place] not in known:
-            raise ValueError
-        cells[place] = ""
-    values: list[Any] = [float(cell) if cell else None for cell in cells]
-    if "_" in "".join(cells) or not math.isfinite(sum(filter(None, values))):  # Python takes 1_0 and nan for numbers
-        raise ValueError
-    for (place, _), state in zip(text, states, strict=True):
-        values[place] = state or None
-    return [microseconds(datetime.fromisoformat(stamp).replace(tzinfo=UTC)), *values]

@@ -21,8 +21,8 @@ from satwarden.monitor.succession import require_successor
 from satwarden.policy import Policy
 from satwarden.runs.run import Run
 from satwarden.service.logbook import Logbook
+from satwarden.service.plain_tables import PlainTables
 from satwarden.service.records import ModelAdded, ModelMoved
-from satwarden.service.rows import PlainTables
 
 Standing = Literal["active", "shadow", "earlier", "rejected", "rolled_back"]
 COMMAND_LINE = "the command line"
