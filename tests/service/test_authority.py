@@ -103,3 +103,28 @@ def test_a_restore_stops_autonomy_as_it_forgets_later_orders(serving, governed, 
         service.satellite("sat").seal()
         assert service.satellite("sat").is_stopped
     assert len(sent) == 1
+
+
+def test_a_retired_satellite_leaves_the_fleet_sends_nothing_and_keeps_its_record(serving, governed, faulty_frames):
+    sent = []
+    with serving(governed, sender=sent.append) as served:
+        served.post("sat", faulty_frames[:540])
+        put_forward(served, "flight")
+        served.act("/api/satellites/sat/retire", 403, served.client("flight"))
+        assert served.act("/api/satellites/sat/retire", reason="A typo")["retired"]
+        assert put_forward(served, "systems")["options"][0]["approvers"] == ["systems"]
+        assert not put_forward(served, "flight")["can_send"]
+    with serving(governed, sender=sent.append) as served:
+        assert served.get("/api/satellites") == served.get("/api/incidents") == []
+        assert [each["name"] for each in served.get("/api/satellites?retired=true")] == ["sat"]
+        assert [view["id"] for view in served.incidents()] == ["sat-0001"]
+        assert "Retired by admin" in served.admin.get("/satellites/sat").text
+        refused = served.admin.post("/api/satellites/sat/frames", content=faulty_frames[540:].write_csv())
+        assert (refused.status_code, "reinstate" in refused.text) == (422, True)
+        served.act("/api/satellites/sat/retire", 422)
+        assert served.act("/api/satellites/sat/reinstate")["stopped"]
+        assert served.post("sat", faulty_frames[540:])["intake"]["frames"] == 10
+        logged = served.get("/api/audit/records?kind=retirement&by=admin")
+        assert [row["record"]["act"] for row in logged] == ["reinstate", "retire"]
+    assert sent == []
+    assert verify_state(served.service.folder).runs == 1

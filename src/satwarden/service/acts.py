@@ -15,7 +15,7 @@ from satwarden.autonomy.records import AnyStatement
 from satwarden.errors import AccessError, InputError
 from satwarden.feedback import Feedback
 from satwarden.service.core import Service
-from satwarden.service.records import FleetSwitched, Handled, ShiftHandedOver, Submitted
+from satwarden.service.records import FleetSwitched, Handled, Retirement, ShiftHandedOver, Submitted
 from satwarden.service.satellite import Satellite
 
 LONGEST_SHELVING = timedelta(days=30)
@@ -80,6 +80,27 @@ def state(
         if statement.act == "endorse":
             enact(run, desk)
     service.events.publish("authority", satellite.name, incident, text=f"{by}: {statement.act}")
+
+
+def retire(service: Service, by: str, satellite: Satellite, reason: str) -> None:
+    """Its autonomy is stopped first, so that nothing runs unattended once it is reinstated."""
+    if satellite.name in service.retired:
+        raise InputError(f"{satellite.name} is retired already.")
+    state(service, by, satellite, lambda desk: desk.switch("stop", reason))
+    _enter(service, Retirement(act="retire", subject=satellite.name, by=by, reason=reason))
+
+
+def reinstate(service: Service, by: str, satellite: Satellite, reason: str) -> None:
+    if satellite.name not in service.retired:
+        raise InputError(f"{satellite.name} is not retired, so there is nothing to reinstate.")
+    state(service, by, satellite, lambda desk: desk.switch("stop", reason))  # voids approvals given meanwhile
+    _enter(service, Retirement(act="reinstate", subject=satellite.name, by=by, reason=reason))
+
+
+def _enter(service: Service, change: Retirement) -> None:
+    service.log.write(change)
+    service.note_retirement(change)
+    service.events.publish("authority", change.subject, text=f"{change.by}: {change.act}")
 
 
 def stop_fleet(service: Service, by: str, reason: str) -> None:

@@ -7,7 +7,7 @@ import shutil
 import sqlite3
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing
 from datetime import timedelta
 from os import PathLike
@@ -36,7 +36,7 @@ from satwarden.service.jobs import Jobs
 from satwarden.service.journal import Journal
 from satwarden.service.logbook import Logbook
 from satwarden.service.metrics import Metrics
-from satwarden.service.records import Anchored, FleetSwitched, ModelMoved
+from satwarden.service.records import Anchored, FleetSwitched, ModelMoved, Retirement
 from satwarden.service.retraining import Retraining
 from satwarden.service.rows import MOST_ROWS, Held, Rows
 from satwarden.service.satellite import Satellite
@@ -82,7 +82,8 @@ class Service:
 
     @property
     def satellites(self) -> list[Satellite]:
-        return [self._satellites[name] for name in sorted(self._satellites)]
+        """The fleet. One that is retired is known only by its name."""
+        return [self._satellites[name] for name in sorted(self._satellites) if name not in self.retired]
 
     def satellite(self, name: str) -> Satellite:
         if name not in self._satellites:
@@ -101,7 +102,7 @@ class Service:
     def sender_for(self, satellite: str) -> autonomy.Sender | None:
         """None while the sender says that it is not `ready`, so that an order waits rather than ends in doubt."""
         sender = self.senders.get(satellite, self._sender)
-        return sender if getattr(sender, "ready", True) else None
+        return sender if getattr(sender, "ready", True) and satellite not in self.retired else None
 
     def take(
         self, satellite: str, frames: Any = None, commands: Any = None, options: ReadOptions | None = None
@@ -127,8 +128,8 @@ class Service:
     def offer(self, contents: list[tuple[str, Rows | Commands | Archive | Held]], notes: Any = ()) -> list[Delivery]:
         """The same as `take` for input that has been admitted, and without waiting. All is taken, or none."""
         with self._lock:
-            self.check_names(unknown := {name for name, _ in contents if name not in self._satellites})
-            new = {name: Satellite(self, name) for name in unknown}
+            self.check_names(names := {name for name, _ in contents})
+            new = {name: Satellite(self, name) for name in names if name not in self._satellites}
             deliveries = [
                 Delivery(new.get(name) or self._satellites[name], content, notes) for name, content in contents
             ]
@@ -138,7 +139,9 @@ class Service:
             self._satellites |= new
         return deliveries
 
-    def check_names(self, names: Iterable[str]) -> None:
+    def check_names(self, names: Collection[str]) -> None:
+        if retired := self.retired.keys() & names:
+            raise InputError(f"{min(retired)} is retired. Check the name, or have an administrator reinstate it.")
         if not (names := [name for name in names if name not in self._satellites]):
             return
         if len(self._satellites) + len(names) > MOST_SATELLITES:
@@ -153,6 +156,10 @@ class Service:
                 raise RunError(f"{self.folder.satellites / name}: this run is missing. Put it back from a backup.")
             if spellings.setdefault(name.casefold(), name) != name:
                 raise InputError(f"{name!r} differs only in case from {spellings[name.casefold()]!r}. Use that name.")
+
+    def note_retirement(self, change: Retirement) -> None:
+        with self._lock:
+            self.retired = _retired([*self.retired.values(), change])
 
     def move_model(self, move: ModelMoved) -> None:
         self.models.move(move)
@@ -184,6 +191,7 @@ class Service:
         self.models = Models(self.log, model, mission)
         switches = [entry.record for entry in self.log.entries(FleetSwitched)]
         self.stop = switches[-1] if switches and switches[-1].act == "stop" else None  # of the whole fleet's autonomy
+        self.retired = _retired([entry.record for entry in self.log.entries(Retirement)])
         self._anchors = {name: at for entry in self.log.entries(Anchored) for name, at in entry.record.runs.items()}
         names = {*(run.name for run in folder.runs()), *self.journal.satellites}
         self._satellites = {name: Satellite(self, name) for name in names}
@@ -231,7 +239,7 @@ class Service:
         """New runs soon, and all of them daily."""
         if time.monotonic() - self._anchored_at > _ANCHOR_EVERY_S:
             everything, self._anchored_at = True, time.monotonic()
-        wanted = (each for each in self.satellites if everything or each.name not in self._anchors)
+        wanted = (each for each in list(self._satellites.values()) if everything or each.name not in self._anchors)
         moved = {
             each.name: each.anchor for each in wanted if each.anchor and each.anchor != self._anchors.get(each.name)
         }
@@ -241,11 +249,16 @@ class Service:
 
     def _wind_up(self) -> None:
         deadline = time.monotonic() + _SEALING_AT_STOP_S
-        for satellite in sorted(self.satellites, key=lambda each: each.due):
+        for satellite in sorted(self._satellites.values(), key=lambda each: each.due):
             if self.journal.holds(satellite.name) and time.monotonic() < deadline:
                 self._seal(satellite)
         self.journal.trim()
         self._anchor(everything=True)
+
+
+def _retired(changes: list[Retirement]) -> dict[str, Retirement]:
+    latest = {change.subject: change for change in changes}
+    return {name: change for name, change in latest.items() if change.act == "retire"}
 
 
 def _sole_use(folder: StateFolder) -> sqlite3.Connection:

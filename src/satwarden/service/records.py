@@ -67,6 +67,15 @@ class FleetSwitched(Record):
     reason: str
 
 
+class Retirement(Record):
+    kind = "retirement"
+
+    act: Literal["retire", "reinstate"]
+    subject: str  # the satellite
+    by: str
+    reason: str
+
+
 class Anchor(Value):
     size: int
     root: str

@@ -14,7 +14,9 @@ from pydantic_core import to_json
 
 from satwarden.errors import RunError
 from satwarden.incident import Notice, Severity
-from satwarden.service.api.guard import Anyone, TheService, Viewer
+from satwarden.service import acts
+from satwarden.service.api.forms import Reason
+from satwarden.service.api.guard import Administrator, Anyone, TheService, Viewer
 from satwarden.service.api.refusals import without_paths
 from satwarden.service.core import Service
 from satwarden.service.events import Event
@@ -32,6 +34,7 @@ class Overview(BaseModel):
     recovering: bool = Field(description="After a restart, until its run has been read. The rest is empty meanwhile.")
     trouble: str | None = Field(description="Why its run cannot be brought up to date.")
     stopped: bool = Field(description="Its autonomy is stopped.")
+    retired: bool
     model: str | None = None
     frames: int = 0
     last_frame: datetime | None = Field(None, description="On the telemetry's clock.")
@@ -52,6 +55,7 @@ class Health(BaseModel):
 def overview(service: Service, satellite: Satellite) -> Overview:
     present, trouble = satellite.in_memory, satellite.trouble and without_paths(service, satellite.trouble)
     known: dict[str, Any] = {"name": satellite.name, "trouble": trouble, "stopped": satellite.is_stopped}
+    known["retired"] = satellite.name in service.retired
     if present is None:
         return Overview(recovering=True, **known)
     incidents, last_frame = present.ledger.incidents, satellite.last_frame
@@ -81,8 +85,10 @@ async def get_health(service: TheService) -> Health:
 
 
 @router.get("/api/satellites")
-def list_satellites(service: TheService, _: Viewer) -> list[Overview]:
-    return [overview(service, satellite) for satellite in service.satellites]
+def list_satellites(service: TheService, _: Viewer, retired: bool = False) -> list[Overview]:
+    """The fleet, or those retired from it."""
+    listed = map(service.satellite, sorted(service.retired)) if retired else service.satellites
+    return [overview(service, satellite) for satellite in listed]
 
 
 @router.get("/api/satellites/{name}")
@@ -91,6 +97,20 @@ def get_satellite(name: str, service: TheService, _: Anyone) -> Overview:
     satellite = service.satellite(name)
     if satellite.in_memory is None:
         satellite.seal()
+    return overview(service, satellite)
+
+
+@router.post("/api/satellites/{name}/retire")
+def retire(name: str, service: TheService, caller: Administrator, form: Reason | None = None) -> Overview:
+    """It leaves the fleet and the queue, takes no input and sends no order. Its record stays, and can be read."""
+    acts.retire(service, caller.name, satellite := service.satellite(name), form.reason if form else "")
+    return overview(service, satellite)
+
+
+@router.post("/api/satellites/{name}/reinstate")
+def reinstate(name: str, service: TheService, caller: Administrator, form: Reason | None = None) -> Overview:
+    """It goes on from where it stood. Its autonomy stays stopped until an approver resumes it."""
+    acts.reinstate(service, caller.name, satellite := service.satellite(name), form.reason if form else "")
     return overview(service, satellite)
 
 

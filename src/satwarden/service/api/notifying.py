@@ -68,7 +68,7 @@ class Notifying:
                 self._due[event.satellite] = self._due.get(event.satellite, False) or event.kind == "authority"
         for name, with_orders in list(self._due.items()) if self.notifier.is_on else ():
             satellite = self._service.satellite(name)
-            if satellite.in_memory is None:  # it is still being recovered
+            if satellite.in_memory is None or name in self._service.retired:  # its news waits until it is back
                 continue
             incidents = satellite.incidents
             shelved = {each.id for each in incidents if satellite.status_of(each) == "shelved"}

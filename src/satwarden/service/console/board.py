@@ -27,6 +27,7 @@ class Condition(NamedTuple):
 
 CRITICAL, WARNING = Condition("◆", "Critical", "critical"), Condition("▲", "Warning", "warning")
 SHELVED, NOMINAL = Condition("▽", "Shelved", "asks"), Condition("○", "Nominal", "quiet")
+RETIRED = Condition("■", "Retired", "quiet")
 
 
 @dataclass(frozen=True)
@@ -136,6 +137,8 @@ class Board:
         facts, model = overview(self._service, satellite), self._service.models.active
         fresh_s = max(model.mission.policy.gates.data_age_s, model.detector.schema.gap_s)
         is_old = facts.age_s is not None and facts.age_s > fresh_s
+        if facts.retired:
+            return Craft(facts, RETIRED, is_old=False)
         return Craft(facts, self._alarms.get(satellite.name) or _without_alarm(facts, is_old), is_old)
 
     @cached_property
@@ -155,7 +158,7 @@ def _without_alarm(facts: Overview, is_old: bool) -> Condition:
     """No news is good news only from a satellite that is being heard in full."""
     doubts = {
         "Trouble": facts.trouble,
-        "Loading": facts.recovering,
+        "Recovering": facts.recovering,
         "No data": facts.age_s is None,
         "Old data": is_old,
         "Clock": (facts.age_s or 0) < -CLOCK_SKEW_S,
