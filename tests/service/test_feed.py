@@ -241,6 +241,18 @@ def test_a_watched_folder_gives_each_dump_once_and_says_what_it_refused(serving,
         assert served.get("/api/watched") == read
 
 
+def test_a_watched_file_that_stalls_in_a_number_gives_no_cut_value(served, bench, tmp_path, monkeypatch):
+    text, path = bench.frames(20).write_csv(), tmp_path / "inbox/sat/pass.csv"
+    path.parent.mkdir(parents=True)
+    watch = FolderWatch(served.service, path.parents[1], settle_s=0)
+    for content, unfinished_s, frames in [(text[:-9], 3600, 19), (text[:-1], 3600, 19), (text[:-1], 0, 20)]:
+        monkeypatch.setattr("satwarden.service.watching.UNFINISHED_S", unfinished_s)
+        path.write_text(content)
+        watch.look(), watch.look()
+        assert served.get("/api/satellites/sat")["frames"] == frames
+    assert served.post("sat", bench.frames(20))["intake"]["conflicting_values"] == 0
+
+
 def test_a_first_table_with_a_frame_decades_ahead_makes_no_satellite(served, bench):
     frames = bench.frames(40)
     table = pl.concat([frames, frames[-1].with_columns(pl.col("time").dt.offset_by("30y"))])

@@ -5,8 +5,10 @@ from __future__ import annotations
 import logging
 import os
 import time
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from satwarden.errors import InputError, MissionError, ModelError
@@ -16,6 +18,8 @@ from satwarden.service.core import Service
 from satwarden.service.database import Database
 
 SETTLE_S = 5.0  # a file must stay unchanged for this long
+UNFINISHED_S = 3600.0  # and for this long before a last line with no line break is believed
+_IN_LINES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson")
 _PASSED_OVER = (".part", ".partial", ".tmp", ".filepart", ".crdownload", ".xml", ".xtce")  # packets find their own XTCE
 _SCHEMA = (
     "CREATE TABLE IF NOT EXISTS watched (file BLOB PRIMARY KEY, bytes INT, modified_ns INT, time TEXT, refusal TEXT)"
@@ -61,6 +65,7 @@ class FolderWatch:
         rows = service.database.query("SELECT file, bytes, modified_ns FROM watched")
         self._read = {file: Version(*version) for file, *version in rows}
         self._seen: dict[tuple[Path, Version], float] = {}  # since when
+        self._begun: set[tuple[Path, Version]] = set()  # read but for an unfinished last line
 
     def start(self) -> None:
         self._service.jobs.every(1, "watching", self.look)
@@ -68,7 +73,9 @@ class FolderWatch:
     def look(self) -> None:
         now = time.monotonic()
         self._seen = {found: self._seen.get(found, now) for found in self._unread()}
-        settled = [found for found, since in self._seen.items() if now - since >= self._settle_s]
+        self._begun &= self._seen.keys()
+        waits_s = {found: UNFINISHED_S if found in self._begun else self._settle_s for found in self._seen}
+        settled = [found for found, since in self._seen.items() if now - since >= waits_s[found]]
         # Commands go first, or the frames that came with them would be judged twice.
         for path, version in sorted(settled, key=lambda found: (not _is_log(found[0]), found[0])):
             if not self._service.jobs.stopping.is_set():
@@ -95,8 +102,9 @@ class FolderWatch:
         try:
             if not inside:
                 raise InputError(f"{path}: it belongs to no satellite. Move it to a subfolder with that one's name.")
-            frames, commands = (None, path) if _is_log(path) else (path, None)
-            self._service.take(satellite, frames, commands, self._options)
+            if (path, version) not in self._begun and _ends_in_mid_line(path):
+                return self._begin(satellite, path, version)
+            self._give(satellite, path)
         except (InputError, MissionError, ModelError) as error:
             refusal = str(error).encode(errors="backslashreplace").decode()
         _log.log(logging.ERROR if refusal else logging.INFO, refusal or "Took a file", extra={"file": str(path)})
@@ -104,8 +112,34 @@ class FolderWatch:
         self._service.database.change("REPLACE INTO watched VALUES (?, ?, ?, ?, ?)", row)
         self._read[self._key(path)] = version
 
+    def _begin(self, satellite: str, path: Path, version: Version) -> None:
+        """A transfer may have stalled in the middle of a number, and the first value that a run takes stands."""
+        with TemporaryDirectory(dir=self._service.folder.scratch) as scratch:
+            whole_lines = Path(scratch, path.name)
+            with path.open("rb") as source, whole_lines.open("wb") as copy:
+                copy.writelines(line for line in source if line.endswith(b"\n"))
+            with suppress(InputError, MissionError, ModelError):  # the whole file will be taken or refused in its turn
+                self._give(satellite, whole_lines)
+        self._begun.add((path, version))
+        _log.warning("A file's last line waits, as it has no line break", extra={"file": str(path)})
+
+    def _give(self, satellite: str, path: Path) -> None:
+        frames, commands = (None, path) if _is_log(path) else (path, None)
+        self._service.take(satellite, frames, commands, self._options)
+
     def _key(self, path: Path) -> bytes:
         return os.fsencode(path.relative_to(self._folder))
+
+
+def _ends_in_mid_line(path: Path) -> bool:
+    """Text in UTF-16, which holds zero bytes, is not cut into lines here."""
+    try:
+        with path.open("rb") as file:
+            file.seek(max(path.stat().st_size - 2, 0))
+            end = file.read()
+    except OSError:  # the reader says why
+        return False
+    return path.suffix.lower() in _IN_LINES and b"\0" not in end and not end.endswith((b"\n", b"\r"))
 
 
 def _is_log(path: Path) -> bool:
