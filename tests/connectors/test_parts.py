@@ -45,6 +45,16 @@ def test_bad_settings_are_refused_with_their_cause(command, tmp_path, text, caus
     assert "yamcs.toml" in printed and cause in printed and "hunter2" not in printed
 
 
+def test_a_password_leaves_the_machine_in_clear_only_if_the_settings_say_so(tmp_path):
+    path, remote = tmp_path / "yamcs.toml", 'username = "a"\n' + SETTINGS.replace("127.0.0.1", "yamcs.invalid")
+    for text in (remote.replace("http", "https"), f"unencrypted = true\n{remote}", f'username = "a"\n{SETTINGS}'):
+        path.write_text(text)
+        read_settings(path)
+    path.write_text(remote)
+    with pytest.raises(InputError, match="Use https"):
+        read_settings(path)
+
+
 def test_a_name_that_could_mean_two_parameters_is_refused():
     names = Names("parameter", ["/S/volts", "/S/EPS/volts", "/S/EPS/temp", "/S/OBC/temp", "/S/OBC/mode"], "/S/")
     assert [names.qualified(name) for name in ("volts", "EPS/temp", "mode")] == [
@@ -96,3 +106,8 @@ def test_states_take_the_form_that_the_model_learned(modes, gains, expected):
 def test_a_commands_stage(statuses, stage):
     attributes = {f"{name}_Status": status for name, status in statuses.items()} | {"Acknowledge_Sent_Time": at(1)}
     assert Command("1", "/S/PING", at(0), attributes).stage == stage
+
+
+def test_plain_http_off_loopback_is_refused_before_anything_is_opened(command):
+    printed = command("serve", "--model", "absent.model", "--state", "state", "--host", "ops.invalid", status=2)
+    assert "--certificate" in printed

@@ -23,6 +23,7 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 is any free one.")] = 8000,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     certificate: Annotated[Path | None, typer.Option(help="Serve HTTPS with this PEM file: chain and key.")] = None,
+    unencrypted: Annotated[bool, typer.Option("--unencrypted", help="Allow plain HTTP off loopback.")] = False,
     mission: Annotated[Path | None, typer.Option(help="Limits and policy, in place of the model's.")] = None,
     watch: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Take dumps from FOLDER/SATELLITE/.")] = None,
     outbox: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Orders are left here as JSON files.")] = None,
@@ -56,14 +57,16 @@ def serve(
     from satwarden.service.core import Service
     from satwarden.service.versions import COMMAND_LINE
 
+    if certificate:
+        server.require_certificate(certificate)
+    elif not unencrypted:
+        server.require_loopback(host)
     loaded, known = load(model), None if mission is None else read_mission(mission)
     if known:
         loaded.with_mission(known)  # refuses a misfit before any folder is made
     sender = autonomy.Outbox(outbox) if outbox else None
     if watch:
         watching.require_watchable(watch, state)
-    if certificate:
-        server.require_certificate(certificate)
     if yamcs:
         from satwarden.connectors.yamcs.settings import read_settings
         from satwarden.service.yamcs import connect

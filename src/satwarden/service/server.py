@@ -1,6 +1,5 @@
 """Runs the service under Uvicorn."""
 
-import ipaddress
 import json
 import logging
 import signal
@@ -16,12 +15,11 @@ from typing import Any
 import uvicorn
 from fastapi import FastAPI
 
+from satwarden.connectors.hosts import is_loopback
 from satwarden.errors import InputError
 
 LOOPBACK = "127.0.0.1"
 _USUAL_FIELDS = {*vars(logging.makeLogRecord({})), "color_message", "message"}
-
-_log = logging.getLogger(__name__)
 
 
 def listen(port: int = 0, host: str = LOOPBACK) -> socket.socket:
@@ -38,6 +36,14 @@ def address(listener: socket.socket, secure: bool = False) -> str:
     return f"{'https' if secure else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
 
 
+def require_loopback(host: str) -> None:
+    if not is_loopback(host):
+        raise InputError(
+            f"On {host!r}, tokens and passwords would cross the network unencrypted. "
+            "Give --certificate, or --unencrypted if a proxy does the encrypting."
+        )
+
+
 def require_certificate(path: Path) -> None:
     try:
         ssl.create_default_context(ssl.Purpose.CLIENT_AUTH).load_cert_chain(path, password=b"")
@@ -49,8 +55,6 @@ def require_certificate(path: Path) -> None:
 
 def serve(app: FastAPI, listener: socket.socket, certificate: Path | None = None) -> None:
     """Until SIGINT or SIGTERM."""
-    if not (certificate or ipaddress.ip_address(listener.getsockname()[0]).is_loopback):
-        _log.warning("Tokens and passwords cross the network unencrypted. Give --certificate, or use a proxy for TLS.")
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: None)  # Uvicorn raises it again once it has stopped, and there is more to do
     _server(app, ssl_certfile=certificate).run([listener])

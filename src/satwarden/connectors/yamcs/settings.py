@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pydantic import Field, HttpUrl, ValidationError, field_validator
 
+from satwarden.connectors.hosts import is_loopback
 from satwarden.errors import InputError
 from satwarden.incident import Value
 from satwarden.mission import MAX_FILE_BYTES, hint
@@ -32,6 +33,7 @@ class Feed(Value):
 class Settings(Value):
     url: HttpUrl
     username: str | None = None
+    unencrypted: bool = False  # allows a login over http to another machine
     ca_file: Path | None = None
     lookback_days: float = Field(7, gt=0, le=36_500)
     sweep_s: float = Field(30, ge=1, le=600)  # a login that lies idle for half an hour lapses
@@ -66,4 +68,9 @@ def read_settings(file: str | PathLike[str]) -> Settings:
         raise InputError(f"{path}: correct the Yamcs settings. {'; '.join(mistakes)}.") from None
     except ValueError as error:
         raise InputError(f"{path}: not TOML in UTF-8. Correct this and try again: {error}.") from error
+    is_private = settings.url.scheme == "https" or is_loopback(str(settings.url.host))
+    if settings.username and not (is_private or settings.unencrypted):
+        raise InputError(
+            f"{path}: the password would cross the network unencrypted. Use https, or set `unencrypted = true`."
+        )
     return settings.model_copy(update={"ca_file": settings.ca_file and path.parent / settings.ca_file})
