@@ -1,6 +1,7 @@
 """Damages sample files at random and reads them, for a bounded time.
 
     python benchmarks/fuzz.py FINDINGS_FOLDER [--seconds 60] [--seed 0] [--packets XTCE PACKETS] [TELEMETRY...]
+    python benchmarks/fuzz.py FINDINGS_FOLDER --service MODEL_FOLDER [--only NAME...]
 
 A reader may accept a file or refuse it with a SatwardenError. Any other exception, or a slow read, is a finding, and
 the file is kept. Exits 1 if there is one.
@@ -19,6 +20,7 @@ import time
 import traceback
 import zipfile
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -90,6 +92,7 @@ WORDS = [
         "١٢",
     ),
     *("0000-00-00", "9999-12-31T23:59:60Z", "0001-01-01T00:00:00+14:00", "2030:400:25:61:61", "31/02/2030", "12:00"),
+    *("\\ud800", "\\u0000", "[" * 2000, "? ", "<<", "1_0", "007", "1e5", "+1", "1.", "NA", "None"),
     *("3 mA", "4 V", "^.*$", "*", "&a", "*a", "!!set", "[[]]", "{}", "t_ms", "gps_seconds", "time (days since 0)"),
 ]
 TOKEN = re.compile(rb"[\w.:+-]+")
@@ -206,13 +209,22 @@ def main() -> None:
     parser.add_argument("findings", type=Path)
     parser.add_argument("telemetry", type=Path, nargs="*", help="further samples; only their start is used")
     parser.add_argument("--packets", type=Path, nargs=2, metavar=("XTCE", "PACKETS"))
+    parser.add_argument("--service", type=Path, help="fuzz the service instead; the folder keeps a model between runs")
+    parser.add_argument("--only", nargs="+", metavar="NAME", help="the samples of these names")
     parser.add_argument("--seconds", type=float, default=60, help="of processor time")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_intermixed_args()
-    with tempfile.TemporaryDirectory() as folder:
-        samples = own_samples() + (packet_samples(*args.packets, Path(folder)) if args.packets else [])
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        if args.service:
+            from fuzz_service import targets  # it needs JAX and the yamcs extra
+
+            samples = [Sample(*each) for each in stack.enter_context(targets(args.service, Path(folder)))]
+        else:
+            samples = own_samples() + (packet_samples(*args.packets, Path(folder)) if args.packets else [])
         samples += [Sample(path.name, path.read_bytes()[:SAMPLE_BYTES], read_telemetry) for path in args.telemetry]
-        sys.exit(bool(fuzz(samples, args.seconds, args.seed, Path(folder), args.findings)))
+        samples = [sample for sample in samples if not args.only or sample.name in args.only]
+        found = fuzz(samples, args.seconds, args.seed, Path(folder), args.findings)
+    sys.exit(bool(found))
 
 
 if __name__ == "__main__":

@@ -7,11 +7,11 @@ import polars as pl
 import pytest
 
 from satwarden.connectors.yamcs.coverage import REST_S, Coverage
-from satwarden.connectors.yamcs.dictionary import Names
+from satwarden.connectors.yamcs.dictionary import Dictionary, Names
 from satwarden.connectors.yamcs.frames import as_learned
 from satwarden.connectors.yamcs.history import Command
 from satwarden.connectors.yamcs.server import TICK, Stretch
-from satwarden.connectors.yamcs.settings import read_settings
+from satwarden.connectors.yamcs.settings import Feed, read_settings
 from satwarden.errors import InputError
 from satwarden.telemetry import Telemetry
 
@@ -32,6 +32,7 @@ def test_settings_as_windows_saves_them_leave_commanding_off(tmp_path):
     ("text", "cause"),
     [
         ("url: yaml", "not TOML"),
+        pytest.param("url = " + "[" * 2000, "not TOML", id="deep"),
         ("", "url: Field required"),
         (SETTINGS + "comanding = true", "satellites.sat.comanding"),
         (SETTINGS + '[satellites.sat]\ninstance = "b"', "twice"),
@@ -65,6 +66,15 @@ def test_a_name_that_could_mean_two_parameters_is_refused():
     assert [names.shortest(name) for name in ("/S/volts", "/S/OBC/mode")] == ["/S/volts", "mode"]
     with pytest.raises(InputError, match="could be /S/EPS/temp or /S/OBC/temp"):
         names.qualified("temp")
+
+
+def test_a_command_that_could_be_misread_is_refused():
+    known = {"parameters": [], "commands": [{"qualifiedName": "/S/SET"}]}
+    dictionary = Dictionary(SimpleNamespace(feed=Feed(instance="rig"), definitions=known.get))
+    assert dictionary.call("SET(level: 07, at: {x: 1})") == ("/S/SET", {"level": "07", "at": {"x": "1"}})
+    for text in ("SET(level: 1, level: 9)", "SET(at: {x: 1, x: 2})", "SET(level:3)", f"SET(at: {'[' * 600})"):
+        with pytest.raises(InputError, match="cannot be read"):
+            dictionary.call(text)
 
 
 def test_a_growing_stretch_is_read_by_its_end_and_whole_once_it_rests(tmp_path):

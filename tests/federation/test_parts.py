@@ -1,5 +1,6 @@
 """What needs no Flower: updates, privacy, credentials and the comparison of regimes."""
 
+import json
 import math
 import os
 import subprocess
@@ -96,6 +97,18 @@ def test_an_exposed_or_damaged_invitation_is_refused(tmp_path):
         read_invitation(path)
     path.write_text(path.read_text().replace("BEGIN PRIVATE", "BEGIN"))
     with pytest.raises(FederationError, match=r"north\.invitation: damaged"):
+        read_invitation(path)
+
+
+@pytest.mark.parametrize(
+    ("field", "sound", "damaged"),
+    [("coordinator", "MII", "M=I"), ("key", "ByqGSM49AgE", "ByqGSM49DgE")],  # the second names an unknown kind of key
+)
+def test_damage_to_any_part_of_an_invitation_is_named_as_such(tmp_path, field, sound, damaged):
+    path = enrol(tmp_path, ["north", "south"]).invited[0]
+    fields = json.loads(path.read_text())
+    path.write_text(json.dumps(fields | {field: fields[field].replace(sound, damaged, 1)}))
+    with pytest.raises(FederationError, match="damaged"):
         read_invitation(path)
 
 

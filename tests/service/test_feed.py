@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import satwarden
@@ -207,6 +207,7 @@ STAMPS = st.sampled_from(
 )
 
 
+@example([("T00:00:0{}Z", "1", "-24.53350481536653 ")], "\n")
 @given(
     st.lists(st.tuples(STAMPS, st.sampled_from(["1", "2.5", ""]), CELLS), min_size=1, max_size=3),
     st.sampled_from(["\n", "\r\n"]),

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Literal, Self, TypeVar
 
 from cryptography import x509
+from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives import serialization as pem
 from cryptography.hazmat.primitives.asymmetric import ec
@@ -47,6 +48,11 @@ class Identity(BaseModel):
 class Invitation(Identity):
     member: str
     coordinator: str  # its certificate
+
+    @model_validator(mode="after")
+    def _names_a_coordinator(self) -> Self:
+        parsed(self.coordinator.encode())
+        return self
 
 
 @dataclass(frozen=True)
@@ -104,7 +110,7 @@ def _invite(folder: Path, name: str, coordinator: Identity) -> Path:
 def _certificate(path: Path) -> x509.Certificate:
     try:
         return parsed(path.read_bytes())
-    except ValueError as error:
+    except (ValueError, x509.InvalidVersion) as error:
         raise FederationError(f"{path}: not a certificate. Delete it to invite that member again.") from error
 
 
@@ -114,7 +120,7 @@ def _read_secret(path: Path, kind: type[Secret], remedy: str) -> Secret:
             secret = kind.model_validate_json(file.read(_MAX_BYTES).decode("utf-8-sig"))
     except OSError as error:
         raise FederationError(f"{path}: {error.strerror}. {remedy}.") from error
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, UnsupportedAlgorithm, x509.InvalidVersion):
         # No cause is chained, since a validation error quotes the key.
         raise FederationError(f"{path}: damaged, or not this release's {kind.__name__.lower()}. {remedy}.") from None
     if os.name == "posix" and path.stat().st_mode & 0o077:

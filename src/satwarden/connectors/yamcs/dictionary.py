@@ -90,12 +90,25 @@ class Dictionary:
         """The name and the arguments of a procedure's command, written as Yamcs shows it: SET_POWER(level: 3)."""
         name, bracket, rest = command.strip().partition("(")
         try:
-            arguments = yaml.load(f"{{{rest.removesuffix(')')}}}", yaml.BaseLoader)
-        except yaml.YAMLError:
+            arguments = yaml.load(f"{{{rest.removesuffix(')')}}}", _Arguments)
+        except (yaml.YAMLError, RecursionError):
             arguments = None
         if arguments is None or "" in arguments.values() or (bracket and not rest.endswith(")")):
-            raise InputError(f"The command {command!r} cannot be read. Write it as NAME or NAME(argument: value, ...).")
+            raise InputError(
+                f"The command {command!r:.200} cannot be read. "
+                "Write it as NAME or NAME(argument: value, ...), with each argument once."
+            )
         return self.commands.qualified(name.strip()), arguments
+
+
+class _Arguments(yaml.BaseLoader):
+    """YAML would let the last of two values for one argument win, and its approvers may have read only the first."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        mapping = super().construct_mapping(node, deep)
+        if len(mapping) < len(node.value):
+            raise yaml.YAMLError
+        return mapping
 
 
 def spellings(qualified: str) -> list[str]:

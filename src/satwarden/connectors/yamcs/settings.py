@@ -66,7 +66,7 @@ def read_settings(file: str | PathLike[str]) -> Settings:
     except ValidationError as error:
         mistakes = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:10])
         raise InputError(f"{path}: correct the Yamcs settings. {'; '.join(mistakes)}.") from None
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not TOML in UTF-8. Correct this and try again: {error}.") from error
     is_private = settings.url.scheme == "https" or is_loopback(str(settings.url.host))
     if settings.username and not (is_private or settings.unencrypted):
