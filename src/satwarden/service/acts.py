@@ -52,7 +52,7 @@ def hand_over(service: Service, by: str, to: str, note: str) -> ShiftHandedOver:
         incident.id for satellite, incident in service.incidents() if satellite.status_of(incident) != "closed"
     )
     handover = ShiftHandedOver(by=by, to=to, note=note, incidents=tuple(unfinished))
-    service.log.write(handover)
+    service.handovers.append(service.log.write(handover))
     service.events.publish("handover", text=f"{by} handed the shift to {to}.")
     return handover
 

@@ -7,6 +7,7 @@ import shutil
 import sqlite3
 import threading
 import time
+from collections import deque
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing
 from datetime import timedelta
@@ -36,7 +37,7 @@ from satwarden.service.jobs import Jobs
 from satwarden.service.journal import Journal
 from satwarden.service.logbook import Logbook
 from satwarden.service.metrics import Metrics
-from satwarden.service.records import Anchored, FleetSwitched, ModelMoved, Retirement
+from satwarden.service.records import Anchored, FleetSwitched, ModelMoved, Retirement, ShiftHandedOver
 from satwarden.service.retraining import Retraining
 from satwarden.service.rows import MOST_ROWS, Held, Rows
 from satwarden.service.satellite import Satellite
@@ -44,7 +45,7 @@ from satwarden.service.shadow import EVERY_S, Shadow
 from satwarden.service.versions import Models
 from satwarden.telemetry import Commands, Telemetry, microseconds
 
-MOST_SATELLITES = 5000
+MOST_SATELLITES, MOST_HANDOVERS = 5000, 1000
 _RETRY_S = 10.0
 _SEALING_AT_STOP_S = 20.0  # what is left stays in the journal
 _ANCHOR_EVERY_S = 86_400.0
@@ -67,6 +68,7 @@ class Service:
     ) -> None:
         self.folder, self.clock, self.horizon = StateFolder(Path(state).absolute()), clock, horizon
         self.senders: dict[str, autonomy.Sender] = {}
+        self.retired: dict[str, Retirement] = {}
         self.events, self.jobs, self.metrics = Events(), Jobs(), Metrics()
         self._sender, self._lock, self._anchored_at = sender, threading.Lock(), time.monotonic()
         with ExitStack() as self.closing:  # what is registered here is undone, last first, when the service stops
@@ -189,10 +191,12 @@ class Service:
         self.log, self.journal = Logbook(folder.log), Journal(self.database)
         self.access = Access(self.database, self.log, folder.first_token)
         self.models = Models(self.log, model, mission)
-        switches = [entry.record for entry in self.log.entries(FleetSwitched)]
+        with self.log.opened() as store:
+            switches = [entry.record for entry in store.entries(FleetSwitched)]
+            self.retired = _retired([entry.record for entry in store.entries(Retirement)])
+            self.handovers = deque(store.entries(ShiftHandedOver), MOST_HANDOVERS)  # the latest, and the newest last
+            self._anchors = {name: at for entry in store.entries(Anchored) for name, at in entry.record.runs.items()}
         self.stop = switches[-1] if switches and switches[-1].act == "stop" else None  # of the whole fleet's autonomy
-        self.retired = _retired([entry.record for entry in self.log.entries(Retirement)])
-        self._anchors = {name: at for entry in self.log.entries(Anchored) for name, at in entry.record.runs.items()}
         names = {*(run.name for run in folder.runs()), *self.journal.satellites}
         self._satellites = {name: Satellite(self, name) for name in names}
         self.shadow, self.retraining = Shadow(self), Retraining(self)

@@ -74,8 +74,8 @@ class Retraining:
                 if not self._run(task):
                     return
                 candidate, account = self._consider(task, by, satellite)
-            service.log.write(Retrained(by=by, satellite=satellite.name, candidate=candidate, account=account))
-            self.rounds = service.log.entries(Retrained)
+            ended = Retrained(by=by, satellite=satellite.name, candidate=candidate, account=account)
+            self.rounds = [*self.rounds, service.log.write(ended)]
         finally:
             self._lock.release()
         service.events.publish("model", text=account)

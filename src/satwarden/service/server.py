@@ -1,5 +1,6 @@
 """Runs the service under Uvicorn."""
 
+import gc
 import json
 import logging
 import signal
@@ -55,6 +56,7 @@ def require_certificate(path: Path) -> None:
 
 def serve(app: FastAPI, listener: socket.socket, certificate: Path | None = None) -> None:
     """Until SIGINT or SIGTERM."""
+    gc.freeze()  # each full collection would go through all that was imported, and hold up every thread meanwhile
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: None)  # Uvicorn raises it again once it has stopped, and there is more to do
     _server(app, ssl_certfile=certificate).run([listener])

@@ -138,8 +138,7 @@ class Models:
         self.active, self.tables = model, PlainTables(model)
 
     def _write(self, move: ModelMoved) -> None:
-        self._log.write(move)
-        self.moves = self._log.entries(ModelMoved)
+        self.moves = [*self.moves, self._log.write(move)]
 
 
 def _as_asked(model: Model, asked: Model, mission: Mission | None) -> Model:

@@ -103,7 +103,8 @@ class FolderWatch:
             if not inside:
                 raise InputError(f"{path}: it belongs to no satellite. Move it to a subfolder with that one's name.")
             if (path, version) not in self._begun and _ends_in_mid_line(path):
-                return self._begin(satellite, path, version)
+                self._begin(satellite, path, version)
+                return
             self._give(satellite, path)
         except (InputError, MissionError, ModelError) as error:
             refusal = str(error).encode(errors="backslashreplace").decode()

@@ -14,7 +14,7 @@ from satwarden.runs.review import Act, acts_on
 from satwarden.service import acts
 from satwarden.service.api.forms import Name, Words
 from satwarden.service.api.guard import Anyone, Operator, TheService, Viewer
-from satwarden.service.core import Service
+from satwarden.service.core import MOST_HANDOVERS, Service
 from satwarden.service.handling import Handling, Status
 from satwarden.service.records import ShiftHandedOver
 from satwarden.service.satellite import Satellite
@@ -170,9 +170,11 @@ def accept_change(name: str, form: Change, service: TheService, caller: Operator
 
 
 @router.get("/handovers")
-def list_handovers(service: TheService, _: Viewer, limit: Annotated[int, Query(ge=1, le=1000)] = 20) -> list[Handover]:
+def list_handovers(
+    service: TheService, _: Viewer, limit: Annotated[int, Query(ge=1, le=MOST_HANDOVERS)] = 20
+) -> list[Handover]:
     """The newest first."""
-    entries = service.log.entries(ShiftHandedOver)[::-1][:limit]
+    entries = list(service.handovers)[::-1][:limit]
     return [Handover(time=entry.logged, handover=entry.record) for entry in entries]
 
 

@@ -60,13 +60,8 @@ def model_versions(page: ThePage) -> HTMLResponse:
 def audit_trail(
     page: ThePage, satellite: Name = "", kind: Name = "", by: Name = "", before: Position = 2**62 - 1
 ) -> HTMLResponse:
-    chosen, query = satellite and page.service.satellite(satellite), (before, kind or None, by or None)
-    if chosen:
-        found = page.histories.read(chosen, _extract, *query)
-    else:
-        with page.service.log.opened() as store:
-            found = _extract(store, *query)
-    checkpoint, kinds, rows = found
+    chosen = page.service.satellite(satellite) if satellite else None
+    checkpoint, kinds, rows = page.histories.read(chosen, _extract, before, kind or None, by or None)
     older = rows[-1]["position"] if len(rows) == _RECORDS_SHOWN else None
     return page.render(
         "audit.html", chosen=chosen, checkpoint=checkpoint, kinds=kinds, rows=rows, older=older, kind=kind, by=by

@@ -1,6 +1,7 @@
 """Fleet incidents: the recent incidents of all satellites, grouped again in the background whenever there is news."""
 
 import time
+from collections import defaultdict
 from datetime import datetime, timedelta
 
 from satwarden.fleet import graph
@@ -43,7 +44,10 @@ class Groups:
         if gist != self._grouped:
             began_s = time.thread_time()
             roster = read_roster(service.folder.path, [satellite.name for satellite in heard])
-            watched = [self._watched(satellite, last, recent) for satellite, last in heard.items()]
+            own: dict[str, list[Incident]] = defaultdict(list)
+            for view in recent:
+                own[view.satellite].append(view)
+            watched = [self._watched(satellite, last, own[satellite.name]) for satellite, last in heard.items()]
             self.findings, self._grouped = graph.group(watched, roster) if recent else Findings(), gist
             service.jobs.stopping.wait(_RESTS * (time.thread_time() - began_s))
 
@@ -58,8 +62,8 @@ class Groups:
         early = [(at, each) for at, each in logged if each.updated - each.raised <= EARLY]
         return early[-1] if early else self._early.get(view.id) or next(iter(logged), None)
 
-    def _watched(self, satellite: Satellite, last: datetime, recent: list[Incident]) -> graph.Watched:
-        present, own = satellite.present, [view for view in recent if view.satellite == satellite.name]
+    def _watched(self, satellite: Satellite, last: datetime, own: list[Incident]) -> graph.Watched:
+        present = satellite.present
         watched = min(
             timedelta(seconds=present.frames * present.model.detector.schema.cadence_s), self._service.horizon
         )

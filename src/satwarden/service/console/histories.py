@@ -18,6 +18,7 @@ from satwarden.report import words
 from satwarden.runs import records, review
 from satwarden.service.core import MOST_SATELLITES, Service
 from satwarden.service.events import Event
+from satwarden.service.logbook import Logbook
 from satwarden.service.records import Handled, Submitted
 from satwarden.service.satellite import Satellite
 
@@ -57,10 +58,13 @@ class Histories:
     def __init__(self, service: Service) -> None:
         self._news: Counter[str | None] = Counter()  # by satellite; under None, that of the whole fleet
         self._read, self._read_verdicts = lru_cache(_KEPT)(_read), lru_cache(MOST_SATELLITES)(_read)
+        self._log = service.log
         service.events.subscribe(self._note)
 
-    def read(self, satellite: Satellite, reader: Callable[..., T], *arguments: Hashable) -> T:
-        """What `reader(store, *arguments)` gave since the satellite's last event."""
+    def read(self, satellite: Satellite | None, reader: Callable[..., T], *arguments: Hashable) -> T:
+        """What `reader(store, *arguments)` gave since the satellite's last event. None is the service's own log."""
+        if satellite is None:
+            return self._read(self._log, self._log.size, reader, *arguments)
         return self._read(satellite, (self._news[None], self._news[satellite.name]), reader, *arguments)
 
     def of(self, satellite: Satellite, incident: str) -> History:
@@ -75,8 +79,8 @@ class Histories:
         self._news[event.satellite] += 1
 
 
-def _read(satellite: Satellite, edition: Hashable, reader: Callable[..., Any], *arguments: Hashable) -> Any:
-    with satellite.reading() as store:
+def _read(source: Satellite | Logbook, edition: Hashable, reader: Callable[..., Any], *arguments: Hashable) -> Any:
+    with source.opened() if isinstance(source, Logbook) else source.reading() as store:
         return reader(store, *arguments)
 
 

@@ -16,7 +16,6 @@ from satwarden.service.console import likeness, windows
 from satwarden.service.console.api import Hours
 from satwarden.service.console.board import NOMINAL, Item
 from satwarden.service.console.rendering import ThePage, pages
-from satwarden.service.records import ShiftHandedOver
 from satwarden.service.satellite import Satellite
 from satwarden.service.watching import latest_files
 
@@ -105,7 +104,7 @@ def handover(page: ThePage) -> HTMLResponse:
     users = page.service.access.users.values()
     return page.render(
         "handover.html",
-        handovers=page.service.log.entries(ShiftHandedOver)[::-1][:_HANDOVERS_SHOWN],
+        handovers=list(page.service.handovers)[::-1][:_HANDOVERS_SHOWN],
         colleagues=[user.name for user in users if user.role != "viewer" and user.name != page.caller.name],
     )
 
