@@ -56,7 +56,8 @@ def ground(rig, tmp_path_factory):
 
 @pytest.fixture
 def day(bench):
-    return bench.frames(300).with_columns(pl.col("time") + timedelta(days=next(_days)))
+    """In the past: beside one test's frames of the last hour, the bench's own year would be left out as stray."""
+    return bench.frames(300).with_columns(pl.col("time") + timedelta(days=next(_days) - 3650))
 
 
 @pytest.fixture
