@@ -60,7 +60,7 @@ def draw_fault(seed):
 
 def judge(model, flight):
     batch = engine.Batch(flight.telemetry, flight.commands)
-    return engine.step(model, engine.start(model, ["sat"]), [batch])[1][0].changes
+    return engine.step(model, engine.start(model, "sat"), batch)[1].changes
 
 
 def trials(model, seeds):

@@ -81,7 +81,7 @@ class Tally:
 
 
 def follow(model, telemetry, commands):
-    _, [output] = engine.step(model, engine.start(model, ["case"]), [engine.Batch(telemetry, commands)])
+    _, output = engine.step(model, engine.start(model, "case"), engine.Batch(telemetry, commands))
     return output.trace, list({view.id: Alarm.of(view) for view in output.changes}.values())
 
 

@@ -33,7 +33,7 @@ def draw_fault(rng, start_s):
 
 def fly(model, flight, state=None):
     batch = engine.Batch(flight.telemetry, flight.commands)
-    state, (output,) = engine.step(model, state or engine.start(model, ["sat"]), [batch])
+    state, output = engine.step(model, state or engine.start(model, "sat"), batch)
     return state, output
 
 
@@ -203,16 +203,14 @@ def drift(days, cadence_s=60, swings_a_year=0.1, probes_a_day=2):
         (flight,) = copy.advance(4 * 3600)
         if incident := first_incident(label := flight.labels[0], fly(model, flight, state)[1]):
             pairs.append((probe, label, incident.diagnosis))
-            verdict, (track,) = Verdict(incident=str(probe), component=label.component), state.tracks
-            beliefs = model.diagnoser.hear(track.watch.beliefs, incident.diagnosis, verdict)
-            state = engine.State((replace(track, watch=replace(track.watch, beliefs=beliefs)),))
+            verdict = Verdict(incident=str(probe), component=label.component)
+            beliefs = model.diagnoser.hear(state.watch.beliefs, incident.diagnosis, verdict)
+            state = replace(state, watch=replace(state.watch, beliefs=beliefs))
     third = days * probes_a_day / 3
     for n in range(3):
         report(f"Drift, third {n + 1}", [p[1:] for p in pairs if p[0] // third == n], round(third))
     report("Drift, all", [pair[1:] for pair in pairs], days * probes_a_day)
-    print(
-        f"Temperature went from {model.diagnoser.start().temperature:.2f} to {state.watches[0].beliefs.temperature:.2f}"
-    )
+    print(f"Temperature went from {model.diagnoser.start().temperature:.2f} to {state.watch.beliefs.temperature:.2f}")
 
 
 def fitted(path):

@@ -80,7 +80,7 @@ def score_effects(foresight, truth, cadence_s, tally, errors):
 
 def notices(model, flight):
     batch = engine.Batch(flight.telemetry, flight.commands)
-    (output,) = engine.step(model, engine.start(model, ["sat"]), [batch])[1]
+    output = engine.step(model, engine.start(model, "sat"), batch)[1]
     return [notice for notice in output.notices if notice.kind == "no_effect"]
 
 

@@ -26,11 +26,11 @@ def open_incident(model, seed, cadence_s):
     """The spacecraft at the moment of decision, and its incident with a fresh outlook. None if there is none open."""
     fault, craft = draw_fault(seed), missions.spacecraft(seed, cadence_s, hours=8, drills=False)
     craft.inject(fault)
-    state, waiting_s = engine.start(model, ["sat"]), np.random.default_rng(seed).uniform(300, 2700)
+    state, waiting_s = engine.start(model, "sat"), np.random.default_rng(seed).uniform(300, 2700)
     duration_s, decided = fault.start_s, False
     while craft.elapsed_s < fault.start_s + 2 * 3600:
         (flight,) = craft.advance(duration_s)
-        state, _ = engine.step(model, state, [engine.Batch(flight.telemetry, flight.commands)])
+        state, _ = engine.step(model, state, engine.Batch(flight.telemetry, flight.commands))
         incidents = [each for each in state.open_incidents() if (each.raised - START).total_seconds() >= fault.start_s]
         if decided:
             named = [each.id for each in incidents]

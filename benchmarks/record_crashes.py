@@ -61,11 +61,11 @@ def append(scratch: Path, place: int, run: Path) -> None:
 def remembered(scratch: Path) -> Callable:
     """The engine is pure and writes nothing. Its results are kept, as readying it costs a new process many passes."""
 
-    def step(model, state, batches):
-        times = batches[0].telemetry.time_us
-        path = scratch / disk.sha256(packing.pack(state) + times.tobytes() + bytes([batches[0].recomputed]))
+    def step(model, state, batch):
+        times = batch.telemetry.time_us
+        path = scratch / disk.sha256(packing.pack(state) + times.tobytes() + bytes([batch.recomputed]))
         if not path.exists():
-            disk.replace(path, pickle.dumps(stepping.step(model, state, batches)))
+            disk.replace(path, pickle.dumps(stepping.step(model, state, batch)))
         return pickle.loads(path.read_bytes())
 
     return step

@@ -30,7 +30,7 @@ if len(sys.argv) > 2:
 else:
     model = satwarden.fit(healthy.telemetry, simulator.mission(), healthy.commands)
 flight = simulator.simulate(FRAMES / 360, seed=1, faults=[simulator.Fault("bearing_friction", "wheel_1", 14_400)])
-_, (output,) = engine.step(model, engine.start(model, ["sat"]), [engine.Batch(flight.telemetry, flight.commands)])
+_, output = engine.step(model, engine.start(model, "sat"), engine.Batch(flight.telemetry, flight.commands))
 latest = list({view.id: view for view in output.changes}.values())
 
 spent_s = []

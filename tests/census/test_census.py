@@ -33,7 +33,7 @@ def test_flicker_does_not_shorten_the_typical_spell():
 
 def test_each_frame_lies_in_a_spell_of_the_regime_that_the_engine_gave_it(model, faulty):
     census = satwarden.regimes(faulty.telemetry, model, faulty.commands)
-    (output,) = engine.step(model, engine.start(model, ["sat"]), [engine.Batch(faulty.telemetry, faulty.commands)])[1]
+    output = engine.step(model, engine.start(model, "sat"), engine.Batch(faulty.telemetry, faulty.commands))[1]
     assert len(census.regimes) == len(set(output.trace.regime)) > 1
     for regime in census.regimes:
         times = [moment(time_us) for time_us in output.trace.time_us[output.trace.regime == regime.number]]

@@ -148,7 +148,7 @@ def test_frames_that_the_keeper_could_not_store_come_again(rig, ground, notebook
 
 
 def test_a_packet_stamped_years_ahead_is_left_out_live_and_replayed(rig, ground, notebook, connect, step_until, day):
-    stray = day[:1].with_columns(pl.col("time") + timedelta(days=3 * 365))
+    stray = day[:1].with_columns(pl.col("time") + timedelta(days=30 * 365))
     link = connect(sweep_s=600)
     ground.record(ground.live, rig.bench_packets(pl.concat([day[:100], stray])), 101)
     step_until(link, lambda: link.status.stray_frames)

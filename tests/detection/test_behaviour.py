@@ -24,18 +24,16 @@ def calm():
 
 class Watch:
     def __init__(self, model, flight):
-        self.model, self.flight, self.state = model, flight, engine.start(model, ["sat"])
+        self.model, self.flight, self.state = model, flight, engine.start(model, "sat")
         self.views, self.notices = {}, []
 
     def see(self, frame):
-        self.state, [output] = engine.step(
-            self.model, self.state, [engine.Batch(Telemetry(frame), self.flight.commands)]
-        )
+        self.state, output = engine.step(self.model, self.state, engine.Batch(Telemetry(frame), self.flight.commands))
         self.trace = output.trace
         return self._note(output)
 
     def hear(self, feedback):
-        self.state, output = engine.hear(self.model, self.state, 0, feedback)
+        self.state, output = engine.hear(self.model, self.state, feedback)
         return self._note(output)
 
     def _note(self, output):

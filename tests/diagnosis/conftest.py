@@ -16,7 +16,7 @@ def fly(model):
         injected = [simulator.Fault(kind, target, start_s=3600, size=size) for kind, target in faults]
         flight = simulator.simulate(4, seed, injected, start=datetime(2030, 1, 2, tzinfo=UTC))
         batch = engine.Batch(flight.telemetry, flight.commands)
-        return flight, engine.step(model, engine.start(model, ["sat"]), [batch])[1][0]
+        return flight, engine.step(model, engine.start(model, "sat"), batch)[1]
 
     return fly
 

@@ -119,10 +119,8 @@ def test_a_standing_offset_is_kept_out_of_a_new_incident(model, diagnose):
     old = simulator.Fault("bias", "bus_voltage", start_s=0, size=3)
     new = simulator.Fault("latch_up", "computer", start_s=30 * 3600, size=0.2)
     flight = simulator.simulate(32, seed=4, faults=[old, new])
-    state, (output,) = engine.step(
-        model, engine.start(model, ["sat"]), [engine.Batch(flight.telemetry, flight.commands)]
-    )
-    beliefs, onset, diagnoser = state.watches[0].beliefs, 30 * 360, model.diagnoser
+    state, output = engine.step(model, engine.start(model, "sat"), engine.Batch(flight.telemetry, flight.commands))
+    beliefs, onset, diagnoser = state.watch.beliefs, 30 * 360, model.diagnoser
     assert diagnose(diagnoser, output.trace, beliefs, onset=onset).components["computer"] > 0.8
 
     def bias_seen(beliefs):

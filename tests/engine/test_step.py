@@ -5,9 +5,9 @@ from satwarden import engine, packing, simulator
 
 
 def follow(model, flight, cuts=(), restart=False):
-    state, views = engine.start(model, ["sat"]), {}
+    state, views = engine.start(model, "sat"), {}
     for first, last in zip((0, *cuts), (*cuts, None), strict=True):
-        state, [output] = engine.step(model, state, [engine.Batch(flight.telemetry[first:last], flight.commands)])
+        state, output = engine.step(model, state, engine.Batch(flight.telemetry[first:last], flight.commands))
         views |= {view.id: view for view in output.changes}
         if restart:
             state = packing.unpack(packing.pack(state), engine.State)
@@ -47,14 +47,7 @@ def test_a_stored_state_goes_on_where_it_stopped(model, faulty):
 
 
 def test_a_step_leaves_its_state_as_it_was(model, faulty):
-    state, _ = engine.step(model, engine.start(model, ["sat"]), [engine.Batch(faulty.telemetry[:900], faulty.commands)])
+    state, _ = engine.step(model, engine.start(model, "sat"), engine.Batch(faulty.telemetry[:900], faulty.commands))
     before = packing.pack(state)
-    engine.step(model, state, [engine.Batch(faulty.telemetry[900:], faulty.commands)])
+    engine.step(model, state, engine.Batch(faulty.telemetry[900:], faulty.commands))
     assert packing.pack(state) == before
-
-
-def test_satellites_in_one_batch_do_not_affect_each_other(model, faulty, healthy):
-    batches = [engine.Batch(healthy.telemetry[:333], healthy.commands), engine.Batch(faulty.telemetry, faulty.commands)]
-    _, (calm, troubled) = engine.step(model, engine.start(model, ["calm", "sat"]), batches)
-    assert calm.changes == []
-    assert_same(list({view.id: view for view in troubled.changes}.values()), follow(model, faulty))

@@ -17,7 +17,7 @@ def sibling():
 
 def watch(model, telemetry, commands, calibrated=True):
     trims = calibrate(model, open_telemetry(telemetry), commands).trims if calibrated else {}
-    state, (output,) = engine.step(model, engine.start(model, ["sat"], trims), [engine.Batch(telemetry, commands)])
+    state, output = engine.step(model, engine.start(model, "sat", trims), engine.Batch(telemetry, commands))
     return state, list({view.id: view for view in output.changes}.values())
 
 

@@ -64,9 +64,8 @@ def test_bad_satellites_stop_no_other_and_are_judged_once_put_right(folder, mode
     assert fleet.verify(run, since=earlier).satellites == 5
 
 
-def test_a_crash_on_one_satellite_spares_those_in_its_task(bench, rigs, tmp_path, monkeypatch):
+def test_a_crash_on_one_satellite_spares_the_others(bench, rigs, tmp_path, monkeypatch):
     finish = judging._finish
-    monkeypatch.setattr("satwarden.fleet.triaging._TASKS_A_WORKER", 1)
     monkeypatch.setattr(
         judging, "_finish", lambda run, place: finish(run, place) if run.satellite != "delta" else 1 / 0
     )

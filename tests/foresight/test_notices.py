@@ -12,9 +12,9 @@ from satwarden.telemetry import Telemetry, moment
 
 
 def told(model, telemetry, commands, cuts=()):
-    state, notices = engine.start(model, ["sat"]), []
+    state, notices = engine.start(model, "sat"), []
     for first, last in zip((0, *cuts), (*cuts, len(telemetry)), strict=True):
-        state, (output,) = engine.step(model, state, [engine.Batch(telemetry[first:last], commands)])
+        state, output = engine.step(model, state, engine.Batch(telemetry[first:last], commands))
         notices += output.notices
     return [notice for notice in notices if notice.kind == "no_effect"], state
 
@@ -41,7 +41,7 @@ def test_any_chunking_gives_the_same_notice_and_state(model, lost):
     whole, state = told(model, flight.telemetry, flight.commands)
     cut, other = told(model, flight.telemetry, flight.commands, range(frame - 2, frame + 12))
     assert whole == cut
-    assert packing.pack(state.watches[0].lookout) == packing.pack(other.watches[0].lookout)
+    assert packing.pack(state.watch.lookout) == packing.pack(other.watch.lookout)
 
 
 def test_a_channel_that_was_not_sampled_is_not_accused(model, lost):

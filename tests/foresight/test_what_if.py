@@ -146,10 +146,10 @@ def shorted():
 
 def test_any_chunking_gives_the_same_outlooks(drilled, shorted):
     def outlooks(size):
-        state, views = engine.start(drilled, ["sat"]), []
+        state, views = engine.start(drilled, "sat"), []
         for first in range(0, len(shorted.telemetry), size):
             batch = engine.Batch(shorted.telemetry[first : first + size], shorted.commands)
-            state, (output,) = engine.step(drilled, state, [batch])
+            state, output = engine.step(drilled, state, batch)
             views += output.changes
         return [view.outlook for view in views]
 
@@ -164,7 +164,7 @@ def test_a_garbled_sample_still_raises_its_incident(drilled, healthy, garbled):
     telemetry = replace(
         healthy.telemetry, frame=frame.with_columns(frame["battery_voltage"].clone().scatter(200, garbled))
     )
-    _, (output,) = engine.step(drilled, engine.start(drilled, ["sat"]), [engine.Batch(telemetry, healthy.commands)])
+    _, output = engine.step(drilled, engine.start(drilled, "sat"), engine.Batch(telemetry, healthy.commands))
     assert "battery_voltage" in output.changes[0].channels and output.changes[0].outlook.ranked
 
 

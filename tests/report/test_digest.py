@@ -54,7 +54,7 @@ def test_no_mode_is_drawn_across_a_gap_in_the_data(reported, healthy):
 
 
 def test_a_long_run_with_a_storm_of_incidents_stays_small(model, bearing, faulty):
-    _, (output,) = engine.step(model, engine.start(model, ["sat"]), [engine.Batch(faulty.telemetry)])
+    _, output = engine.step(model, engine.start(model, "sat"), engine.Batch(faulty.telemetry))
     digest, incidents, sizes = report.Digest(model), [], []
     for day in range(25):
         shift = timedelta(days=day)

@@ -63,12 +63,12 @@ def regimes(
     model.check(archive.channels, archive.name)
     log, schema = read_commands(commands, options), model.detector.schema
     state, digest, spells = (
-        engine.start(model, [model.mission.name]),
+        engine.start(model, model.mission.name),
         Digest(model),
         Spells(schema.cadence_s, schema.gap_s),
     )
     for chunk in archive.chunks():
-        state, (output,) = engine.step(model, state, [engine.Batch(chunk, log)])
+        state, output = engine.step(model, state, engine.Batch(chunk, log))
         digest.add(chunk, log, engine.Output(output.trace))  # without incidents, whose close-ups are not drawn here
         spells.add(output.trace.time_us, output.trace.regime)
         progress("Placing frames in regimes", digest.frames.total, archive.rows)

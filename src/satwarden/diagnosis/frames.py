@@ -48,8 +48,8 @@ class Scales:
         return Scales(inputs, crossed, mean, np.where(extent > 0, np.maximum(deviation, extent / 20), constant))
 
     def signals(self, measured: np.ndarray, context: np.ndarray) -> np.ndarray:
-        values = (np.concatenate([measured, context[..., self.inputs]], axis=-1) - self.mean) / self.deviation
-        values = values.clip(-FARTHEST, FARTHEST).astype(np.float32)
+        values, farthest = np.concatenate([measured, context[..., self.inputs]], axis=-1), FARTHEST * self.deviation
+        values = ((values - self.mean).clip(-farthest, farthest) / self.deviation).astype(np.float32)
         return np.concatenate([values, values[..., self.crossed].clip(-5, 5).prod(-1)], axis=-1)
 
     def read(self, trace: Trace, previous: np.ndarray | None = None) -> Frames:

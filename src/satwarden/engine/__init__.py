@@ -5,7 +5,7 @@ Triage, the live monitor, backtests and replay all call it, and any chunking of 
 
 from satwarden.engine.foreseeing import look_ahead
 from satwarden.engine.hearing import hear
-from satwarden.engine.state import Batch, Output, Samples, State, joined, parted, start
+from satwarden.engine.state import Batch, Output, Samples, State, start
 from satwarden.engine.stepping import step
 
-__all__ = ["Batch", "Output", "Samples", "State", "hear", "joined", "look_ahead", "parted", "start", "step"]
+__all__ = ["Batch", "Output", "Samples", "State", "hear", "look_ahead", "start", "step"]

@@ -45,8 +45,6 @@ def with_outlook(model: Model, watch: Watch, incident: Incident, now_us: int, he
     return incident.model_copy(update={"outlook": outlook})
 
 
-def look_ahead(model: Model, state: State, satellite: int = 0) -> list[Incident]:
+def look_ahead(model: Model, state: State) -> list[Incident]:
     """The open incidents, each with an outlook from the latest frame. Their actions stay as last decided."""
-    cursor, watch = state.tracks[satellite].cursor, state.tracks[satellite].watch
-    held = np.where(watch.stale, np.nan, cursor.raw)
-    return [with_outlook(model, watch, view, int(cursor.clock_us), held) for view in state.open_incidents(satellite)]
+    return [with_outlook(model, state.watch, view, state.clock_us, state.held) for view in state.open_incidents()]

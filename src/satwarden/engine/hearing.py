@@ -17,25 +17,22 @@ from satwarden.model import Model
 from satwarden.telemetry import moment
 
 
-def hear(model: Model, state: State, satellite: int, feedback: Feedback) -> tuple[State, Output]:
-    tracks = list(state.tracks)
-    track = tracks[satellite]
-    tracker, baseline = Tracker(model, track.watch), track.baseline
+def hear(model: Model, state: State, feedback: Feedback) -> tuple[State, Output]:
+    tracker, baseline = Tracker(model, state.watch), state.baseline
     match feedback:
         case KernelNoise():
             tracker.watch.kernel_noise = feedback
-        case MarkNormal() | Verdict() if any(view.id == feedback.incident for view in track.watch.referred):
+        case MarkNormal() | Verdict() if any(view.id == feedback.incident for view in state.watch.referred):
             # A referral has no signature to remember, and no diagnosis to learn from.
-            if isinstance(feedback, MarkNormal) and feedback.incident == track.watch.referred[-1].id:
-                referral.clear(tracker, int(track.cursor.clock_us))
+            if isinstance(feedback, MarkNormal) and feedback.incident == state.watch.referred[-1].id:
+                referral.clear(tracker, state.clock_us)
         case MarkNormal():
-            _mark_normal(tracker, baseline, feedback.incident, int(track.cursor.clock_us))
+            _mark_normal(tracker, baseline, feedback.incident, state.clock_us)
         case AcceptChange():
             baseline = _accept(tracker, baseline, feedback.channel)
         case Verdict():
             _weigh_verdict(tracker, baseline, feedback)
-    tracks[satellite] = replace(track, baseline=baseline, watch=tracker.watch)
-    return State(tuple(tracks)), tracker.output()
+    return replace(state, baseline=baseline, watch=tracker.watch), tracker.output()
 
 
 def _mark_normal(tracker: Tracker, baseline: Baseline, name: str, now_us: int) -> None:

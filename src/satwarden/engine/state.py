@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -117,66 +116,50 @@ class Watch:
 
 
 @dataclass(frozen=True)
-class Track:
-    """All that is known of one satellite, its own calibration included."""
+class State:
+    """All that is known of one satellite, its own calibration included. Satellites share nothing but the model."""
 
     cursor: Cursor
     memory: Memory
     baseline: Baseline
     watch: Watch
 
-
-@dataclass(frozen=True)
-class State:
-    """Satellites share nothing but the model, so any of their tracks make a state."""
-
-    tracks: tuple[Track, ...]
+    @property
+    def clock_us(self) -> int:
+        """The time of the last frame; far in the past before the first."""
+        return int(self.cursor.clock_us)
 
     @property
-    def watches(self) -> list[Watch]:
-        return [track.watch for track in self.tracks]
+    def held(self) -> np.ndarray:
+        """The latest raw value of each source; NaN where it is stale."""
+        return np.where(self.watch.stale, np.nan, self.cursor.raw)
 
-    @property
-    def satellites(self) -> list[str]:
-        return [watch.satellite for watch in self.watches]
+    def open_incidents(self) -> list[Incident]:
+        referred = [view for view in self.watch.referred[-1:] if not view.cleared]
+        return [case.view for case in self.watch.cases if case.view] + referred
 
-    @property
-    def clock_us(self) -> np.ndarray:
-        """The time of each satellite's last frame; far in the past before its first."""
-        return np.array([track.cursor.clock_us for track in self.tracks])
-
-    def open_incidents(self, satellite: int = 0) -> list[Incident]:
-        watch = self.tracks[satellite].watch
-        referred = [view for view in watch.referred[-1:] if not view.cleared]
-        return [case.view for case in watch.cases if case.view] + referred
-
-    def context(self, model: Model, satellite: int = 0) -> dict[str, float | str]:
+    def context(self, model: Model) -> dict[str, float | str]:
         """The latest value of each context channel, but for those that are stale."""
-        track = self.tracks[satellite]
-        return model.detector.schema.describe_context(np.where(track.watch.stale, np.nan, track.cursor.raw))
+        return model.detector.schema.describe_context(self.held)
 
-    def stale(self, model: Model, satellite: int = 0) -> list[str]:
-        return [model.sources[place] for place in np.flatnonzero(self.tracks[satellite].watch.stale)]
+    def stale(self, model: Model) -> list[str]:
+        return [model.sources[place] for place in np.flatnonzero(self.watch.stale)]
 
-    def standing_changes(self, model: Model, satellite: int = 0) -> list[str]:
+    def standing_changes(self, model: Model) -> list[str]:
         """Channels that differ from the frozen reference, by a steady shift or a trend that nobody has accepted."""
-        watch = self.tracks[satellite].watch
-        return [model.channels[place] for place in np.flatnonzero((watch.changed_us != 0) | watch.trending)]
+        return [model.channels[place] for place in np.flatnonzero((self.watch.changed_us != 0) | self.watch.trending)]
 
 
-def start(model: Model, satellites: Sequence[str], trims: Trims | None = None) -> State:
+def start(model: Model, satellite: str, trims: Trims | None = None) -> State:
     """`trims` calibrate a sibling of the satellites that the model was fitted to."""
-    channels, arrays = len(model.channels), (model.detector.schema.start(trims), *model.detector.start())
-    flags = np.zeros(len(model.sources), bool), np.zeros(channels, bool), np.zeros(channels, np.int64)
-    blank = Epoch.empty(channels), model.diagnoser.start(), *flags, np.zeros((JOLT_LAG, channels), np.float32)
-    return State(tuple(Track(*arrays, Watch(name, *blank)) for name in satellites))
-
-
-def joined(states: Sequence[State]) -> State:
-    """One state for the satellites of all these."""
-    return State(tuple(track for state in states for track in state.tracks))
-
-
-def parted(state: State) -> list[State]:
-    """A state for each satellite."""
-    return [State((track,)) for track in state.tracks]
+    channels = len(model.channels)
+    watch = Watch(
+        satellite,
+        Epoch.empty(channels),
+        model.diagnoser.start(),
+        stale=np.zeros(len(model.sources), bool),
+        trending=np.zeros(channels, bool),
+        changed_us=np.zeros(channels, np.int64),
+        jolts=np.zeros((JOLT_LAG, channels), np.float32),
+    )
+    return State(model.detector.schema.start(trims), *model.detector.start(), watch)

@@ -1,36 +1,28 @@
-"""The step: reads each satellite's frames, observes them a block at a time, and hands the evidence to its tracker."""
+"""The step: reads a satellite's frames, observes them a block at a time, and hands the evidence to its tracker."""
 
-from collections.abc import Sequence
 from itertools import zip_longest
 
+from satwarden.accelerator import on_one_blas_thread
 from satwarden.detection.blocks import EPOCH, fitted
 from satwarden.detection.detector import Memory, Observation
 from satwarden.detection.inputs import Cursor, Reading
 from satwarden.engine import foreseeing
 from satwarden.engine.adaptation import end_epoch
-from satwarden.engine.state import Batch, Output, Samples, State, Track
+from satwarden.engine.state import Batch, Output, Samples, State
 from satwarden.engine.tracker import Tracker
 from satwarden.errors import InputError
 from satwarden.model import Model
 
 
-def step(model: Model, state: State, batches: Sequence[Batch | Samples]) -> tuple[State, list[Output]]:
-    """Takes one batch for each satellite, of any length.
-
-    They are observed one after another: no result then depends on the company that a satellite keeps, and no number of
-    satellites needs a program compiled for it.
-    """
-    followed = [_follow(model, track, batch) for track, batch in zip(state.tracks, batches, strict=True)]
-    return State(tuple(track for track, _ in followed)), [output for _, output in followed]
-
-
-def _follow(model: Model, track: Track, batch: Batch | Samples) -> tuple[Track, Output]:
-    cursor, reading = _read(model, track.cursor, batch)
-    tracker, baseline, detector = Tracker(model, track.watch, batch.recomputed), track.baseline, model.detector
-    (history, means), blocks = track.memory, _blocks(reading, track.watch.frames)
+@on_one_blas_thread
+def step(model: Model, state: State, batch: Batch | Samples) -> tuple[State, Output]:
+    """Takes a batch of any length."""
+    cursor, reading = _read(model, state.cursor, batch)
+    tracker, baseline, detector = Tracker(model, state.watch, batch.recomputed), state.baseline, model.detector
+    (history, means), blocks = state.memory, _blocks(reading, state.watch.frames)
     if blocks:
         history, signals = detector.perceive(history, fitted(blocks[0].frames))
-    foreseeing.look_out(tracker, track.cursor, reading, batch.commands)
+    foreseeing.look_out(tracker, state.cursor, reading, batch.commands)
     for block, following in zip_longest(blocks, blocks[1:]):
         means, statistics, evidence = detector.judge(baseline, means, signals)
         observed = Observation(signals, statistics, evidence)
@@ -40,7 +32,7 @@ def _follow(model: Model, track: Track, batch: Batch | Samples) -> tuple[Track, 
         if tracker.watch.frames % EPOCH == 0:
             baseline = end_epoch(tracker, baseline)
     tracker.watch.lookout = tracker.watch.lookout and tracker.watch.lookout.trimmed()
-    return Track(cursor, Memory(history, means), baseline, tracker.watch), tracker.output()
+    return State(cursor, Memory(history, means), baseline, tracker.watch), tracker.output()
 
 
 def _blocks(reading: Reading, frames_before: int) -> list[Reading]:

@@ -98,7 +98,7 @@ def evaluate(
 class _Backtest:
     def __init__(self, model: Model, labels: Sequence[Label], commands: Commands | None, trims: Trims | None) -> None:
         self.model, self.commands = model, commands
-        self.state = engine.start(model, [model.mission.name], trims)
+        self.state = engine.start(model, model.mission.name, trims)
         self.incidents: dict[str, Alarm] = {}
         self.checks = _limit_checks(model)
         self.events_us = [(microseconds(label.start), microseconds(label.end)) for label in labels]
@@ -110,7 +110,7 @@ class _Backtest:
         return {"satwarden": self.incidents.values(), **{name: check.alarms for name, check in self.checks.items()}}
 
     def add(self, chunk: Telemetry) -> None:
-        self.state, (output,) = engine.step(self.model, self.state, [engine.Batch(chunk, self.commands)])
+        self.state, output = engine.step(self.model, self.state, engine.Batch(chunk, self.commands))
         self.incidents |= {view.id: Alarm.of(view) for view in output.changes}
         self.checks["range"].add(output.trace.time_us, output.trace.measured)
         if "hard" in self.checks:

@@ -7,9 +7,9 @@ from os import PathLike
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from satwarden import evaluation
+from satwarden.accelerator import on_one_blas_thread
 from satwarden.evaluation import Evaluation, Scores, summary
 from satwarden.fleet import calibration
 from satwarden.fleet.crew import gathered, hire
@@ -64,7 +64,7 @@ def evaluate(
     )
 
 
-@threadpool_limits.wrap(1, "blas")
+@on_one_blas_thread
 def _score(packed: bytes, source: Source) -> Evaluation:
     model, archive, commands = unpacked(packed), source.telemetry(), source.commands()
     trims = calibration.calibrate(model, archive, commands).trims

@@ -82,8 +82,8 @@ def _within_bounds(model: Model, alignment: Alignment) -> tuple[dict[str, Trim],
 
 
 def _corrected(model: Model, first: Telemetry, commands: Commands | None, trims: dict[str, Trim]) -> dict[str, Trim]:
-    state = engine.start(model, [model.mission.name], trims)
-    trace = engine.step(model, state, [engine.Batch(first, commands)])[1][0].trace[2 * BLOCK :]
+    state = engine.start(model, model.mission.name, trims)
+    trace = engine.step(model, state, engine.Batch(first, commands))[1].trace[2 * BLOCK :]
     errors, spread = (np.ma.masked_invalid(array) for array in (trace.measured - trace.expected, trace.spread))
     early = np.ma.median(errors[:EARLY_FRAMES], 0)
     weights = trust((errors - early) / (3 * spread)) / spread**2

@@ -89,12 +89,10 @@ def replay(
 
 
 def _replay_one(task: tuple[Path, RolledUp]) -> tuple[Replayed, graph.Watched]:
-    from threadpoolctl import threadpool_limits
-
     from satwarden import runs
 
     folder, rolled_up = task
-    with audit.read_store(folder) as store, threadpool_limits(1, "blas"):
+    with audit.read_store(folder) as store:
         custody.require_extension(store, rolled_up)
         autonomy.recheck(store)
         return runs.replay(folder), read_standing(store, rolled_up.size).watched

@@ -15,9 +15,9 @@ from statistics import fmean
 
 import numpy as np
 import polars as pl
-from threadpoolctl import threadpool_limits
 
 from satwarden import training
+from satwarden.accelerator import on_one_blas_thread
 from satwarden.channels import Trim, Trims
 from satwarden.fleet import calibration
 from satwarden.fleet.crew import gathered, hire, one
@@ -86,7 +86,7 @@ def _fit_pilot(mission: Mission, seed: int, source: Source) -> bytes:
     return training.fit(source.telemetry(), mission, source.commands(), source.labels(), seed).to_bytes()
 
 
-@threadpool_limits.wrap(1, "blas")
+@on_one_blas_thread
 def _trims(pilot: bytes, source: Source) -> Trims:
     archive = source.telemetry()
     healthy = replace(open_telemetry(healthy_sample(archive, source.labels())), name=archive.name)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
@@ -24,9 +23,6 @@ from satwarden.ingest import ReadOptions
 from satwarden.ingest.notes import listed
 from satwarden.model import Model, load
 from satwarden.runs.outcome import Progress, silently
-
-_MOST_A_TASK = 8
-_TASKS_A_WORKER = 6  # at least, so that all finish together
 
 
 def triage(
@@ -60,7 +56,9 @@ def triage(
             done = _already_done(run, last, progress)
             due, refused = _still_due(crew, found, done, append)
             resumed = len(found) - len(due) - len(refused)
-            for count, (source, result) in enumerate(_judged(crew, job, due), 1):
+            for count, (source, result) in enumerate(crew.map(judge, due, job), 1):
+                if isinstance(result, RunError):  # the run's own folder, which is no satellite's fault
+                    raise result
                 if isinstance(result, Draft):
                     done[source.name] = custody.adopt(run, result, done.get(source.name))
                 else:
@@ -130,24 +128,6 @@ def _still_due(
             "Add --append to take this as its next dump, or choose another folder for the run."
         )
     return [source for source in found if source in changed or source not in digests], refused
-
-
-def _judged(crew: Crew, job: Job, due: list[Source]) -> Iterator[tuple[Source, Draft | Exception]]:
-    """A task that fails as a whole is tried again a satellite at a time, to find the one at fault."""
-    size = min(max(math.ceil(len(due) / (_TASKS_A_WORKER * crew.size)), 1), _MOST_A_TASK)
-    shards = [due[first : first + size] for first in range(0, len(due), size)]
-    while shards:
-        suspects: list[Source] = []
-        for shard, results in crew.map(judge, shards, job):
-            if isinstance(results, RunError):  # the run's own folder, which is no satellite's fault
-                raise results
-            if not isinstance(results, Exception):
-                yield from ((source, results[source.name]) for source in shard)
-            elif len(shard) == 1:
-                yield shard[0], results
-            else:
-                suspects += shard
-        shards = [[source] for source in suspects]
 
 
 def _notes(folder: str | PathLike[str], roster: Roster, done: dict[str, Standing]) -> list[str]:

@@ -50,7 +50,7 @@ def succeed(
     model: Model, old: engine.State, trims: Trims | None, frames: engine.Batch
 ) -> tuple[engine.State, engine.Output]:
     """Tells only of the present: the incidents that the new model holds open, and the end of the others."""
-    state, (output,) = engine.step(model, engine.start(model, old.satellites, trims), [frames])
+    state, output = engine.step(model, engine.start(model, old.watch.satellite, trims), frames)
     now, raised = moment(frames.telemetry.time_us[-1]), state.open_incidents()
     ending = {"cleared": now, "updated": now, "actions": ()}
     carried = set(heirs(old.open_incidents(), raised).values())

@@ -67,7 +67,7 @@ class Timeline:
             raise InputError(f"The horizon is {horizon}. Give one between zero and a hundred years.")
         self.model, self.horizon_us, self._mark_every = model, horizon // timedelta(microseconds=1), mark_every
         self.trims = trims
-        self.state = start = engine.start(model, [satellite], trims)
+        self.state = start = engine.start(model, satellite, trims)
         self.clock_us, self.frames = BEFORE_US, 0
         self.marks = [Mark(BEFORE_US, 0, lambda: start)]
         self.pieces: list[Piece] = []
@@ -132,18 +132,6 @@ class Timeline:
             yield self._enter(turn)
         self._changed_from_us, self._waiting = AFTER_US, []
 
-    def due(self) -> Iterator[engine.Batch]:
-        """For a caller that steps many satellites at once: what `judge` would give the engine, if nothing is late.
-
-        Each batch must come back through `stepped` before the next is taken.
-        """
-        assert self._changed_from_us > max(self._judged_until_us, self.clock_us)
-        yield from (batch for batch, _ in self._batches(self._waiting, self.clock_us, AFTER_US))
-        self._changed_from_us, self._waiting = AFTER_US, []
-
-    def stepped(self, batch: engine.Batch, state: engine.State, output: engine.Output) -> Turn:
-        return self._enter(Turn(batch, int(batch.telemetry.time_us[-1]), state, output))
-
     def check(self, feedback: Feedback) -> None:
         if not isinstance(feedback, AcceptChange | KernelNoise):
             self.ledger.find(feedback.incident)
@@ -157,7 +145,7 @@ class Timeline:
         self.check(feedback)
         if (own := self._in_engine_ids(feedback)) is None:
             raise InputError("An earlier model raised this incident, so this one cannot learn it. Give a verdict.")
-        state, output = engine.hear(self.model, self.state, 0, own)
+        state, output = engine.hear(self.model, self.state, own)
         self.feedback.append((self.clock_us, feedback))
         return self._enter(Turn(own, self.clock_us, state, output))
 
@@ -165,7 +153,7 @@ class Timeline:
         """From here on `model` judges, and nothing rewinds to before. None if nothing has been judged yet."""
         still_open = self.state.open_incidents()
         if (frames := run_up(self.pieces, self.clock_us, still_open)) is None:
-            start = engine.start(model, [self.ledger.satellite], self.trims)
+            start = engine.start(model, self.ledger.satellite, self.trims)
             self.model, self.state, self.marks = model, start, [Mark(BEFORE_US, 0, lambda: start)]
             return None
         first_us, last_us = int(frames.time_us[0]), int(frames.time_us[-1])
@@ -186,7 +174,7 @@ class Timeline:
         self._return_to(self.marks[-1])
         self._received_until_us = self.clock_us
         for feedback in heard_since:
-            self.state, _ = engine.hear(self.model, self.state, 0, feedback)
+            self.state, _ = engine.hear(self.model, self.state, feedback)
 
     def forget(self) -> None:
         """Lets go of all that no rewind can reach."""
@@ -206,12 +194,12 @@ class Timeline:
         state, clock_us = self.state, self.clock_us
         for until_us, given in [*feedback, (AFTER_US, None)]:
             for batch, last_us in self._batches(pieces, clock_us, until_us):
-                state, (output,) = engine.step(self.model, state, [batch])
+                state, output = engine.step(self.model, state, batch)
                 clock_us = last_us
                 yield Turn(batch, clock_us, state, output)
             if given and (own := translate(given)):
                 try:
-                    state, output = engine.hear(self.model, state, 0, own)
+                    state, output = engine.hear(self.model, state, own)
                 except SatwardenError:
                     continue  # the late data did away with what the feedback was about
                 yield Turn(own, clock_us, state, output)

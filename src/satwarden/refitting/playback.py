@@ -13,7 +13,7 @@ from satwarden.telemetry import Commands, Telemetry
 class Playback:
     def __init__(self, model: Model, commands: Commands | None) -> None:
         self.model, self.commands = model, commands
-        self.state = engine.start(model, [model.mission.name])
+        self.state = engine.start(model, model.mission.name)
         self.incidents: dict[str, Incident] = {}  # the latest view of each
         self.notices: list[Notice] = []
 
@@ -33,5 +33,5 @@ class Playback:
         return branch
 
     def _step(self, frames: Telemetry) -> tuple[engine.State, engine.Output]:
-        state, (output,) = engine.step(self.model, self.state, [engine.Batch(frames, self.commands)])
+        state, output = engine.step(self.model, self.state, engine.Batch(frames, self.commands))
         return state, output

@@ -49,17 +49,17 @@ class Player:
         self.state, self.clock_us = self.shelf.state(saved.state), microseconds(saved.clock)
 
     def play(self, record: records.Step | records.Heard | records.Succession, until_us: int = AFTER_US) -> Played:
-        state = engine.start(self.model, [self.satellite], self._trims) if self.state is None else self.state
+        state = engine.start(self.model, self.satellite, self._trims) if self.state is None else self.state
         batch, until_us = None, min(until_us, microseconds(record.clock))
         match record:
             case records.Heard():
-                self.state, output = engine.hear(self.model, state, 0, record.feedback)
+                self.state, output = engine.hear(self.model, state, record.feedback)
             case records.Succession():
                 run_up = self._batch(record, microseconds(record.first) - 1, until_us, recomputed=True)
                 (self.state, output), self.clock_us = succeed(self.model, state, self._trims, run_up), until_us
             case records.Step():
                 batch = self._batch(record, self.clock_us, until_us, record.recomputed)
-                (self.state, (output,)), self.clock_us = engine.step(self.model, state, [batch]), until_us
+                (self.state, output), self.clock_us = engine.step(self.model, state, batch), until_us
         return Played(batch, output, self.model)
 
     def _batch(

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import timedelta
-from functools import partial
 from importlib import metadata
 from os import PathLike
 from pathlib import Path
@@ -15,7 +14,6 @@ from typing import Protocol
 
 from satwarden import audit, report
 from satwarden.channels import Trims
-from satwarden.engine import Batch, Output, State
 from satwarden.errors import RunError
 from satwarden.feedback import Feedback, Verdict
 from satwarden.incident import Incident
@@ -82,7 +80,8 @@ class Run:
         self, archive: Dump, commands: Commands | None, notes: Iterable[str] = (), progress: Progress = silently
     ) -> Outcome:
         """Stores a dump, then judges it. All of it is stored first, so that a late one rewinds only once."""
-        intake, notes = self.receive(archive, commands, notes, progress)
+        self._half_taken = True
+        intake, notes = self._receive(archive, commands, notes, progress)
         ledger = self.timeline.ledger
         before, withdrawn_before = dict(ledger.latest), len(ledger.withdrawn)
         self._judge(intake.frames, progress)
@@ -90,30 +89,6 @@ class Run:
         changed = [incident for incident in self.incidents if incident != before.get(incident.id)]
         notices = [notice for _, notice in ledger.notices]
         return Outcome(self.incidents, changed, ledger.withdrawn[withdrawn_before:], notices, notes, intake)
-
-    def receive(
-        self, archive: Dump, commands: Commands | None, notes: Iterable[str] = (), progress: Progress = silently
-    ) -> tuple[Intake, tuple[str, ...]]:
-        """The first half of `take`. Nothing can be committed until all of it has been judged."""
-        admission, self._half_taken = Admission(self.model), True
-        intake, first_us, last_us, read = Intake(), AFTER_US, BEFORE_US, 0
-        for chunk in filter(len, archive.chunks()):
-            intake += self._take_frames(admission.admit(chunk, archive.name))
-            first_us, last_us, read = min(first_us, int(chunk.time_us[0])), int(chunk.time_us[-1]), read + len(chunk)
-            progress("Reading", read, archive.rows)
-        if self.has_whole_command_log:
-            first_us, last_us = BEFORE_US + 1, max(last_us, self.timeline.clock_us)
-        if commands is not None:
-            intake += self._take_commands(commands, first_us, last_us)
-        notes = tuple(map(_printable, (*notes, *archive.notes, *describe_intake(intake), *self._doubts(intake))))
-        self.append(records.DumpRead(source=_printable(archive.name), intake=asdict(intake), notes=notes))
-        return intake, notes
-
-    def judging(self) -> Iterator[tuple[Batch, Callable[[State, Output], None]]]:
-        """The second half, for a caller that steps many satellites at once: each batch, and where its result goes."""
-        for batch in self.timeline.due():
-            yield batch, partial(self._note_stepped, batch)
-        self._half_taken = False
 
     def hear(self, feedback: Feedback, by: str, note: str = "") -> records.FeedbackGiven:
         """Takes an operator's word, which outlasts a rewind."""
@@ -160,8 +135,22 @@ class Run:
         self.append(adopted)
         self._recorder.versions = adopted.versions
 
-    def _note_stepped(self, batch: Batch, state: State, output: Output) -> None:
-        self._recorder.note(self.timeline.stepped(batch, state, output))
+    def _receive(
+        self, archive: Dump, commands: Commands | None, notes: Iterable[str], progress: Progress
+    ) -> tuple[Intake, tuple[str, ...]]:
+        admission = Admission(self.model)
+        intake, first_us, last_us, read = Intake(), AFTER_US, BEFORE_US, 0
+        for chunk in filter(len, archive.chunks()):
+            intake += self._take_frames(admission.admit(chunk, archive.name))
+            first_us, last_us, read = min(first_us, int(chunk.time_us[0])), int(chunk.time_us[-1]), read + len(chunk)
+            progress("Reading", read, archive.rows)
+        if self.has_whole_command_log:
+            first_us, last_us = BEFORE_US + 1, max(last_us, self.timeline.clock_us)
+        if commands is not None:
+            intake += self._take_commands(commands, first_us, last_us)
+        notes = tuple(map(_printable, (*notes, *archive.notes, *describe_intake(intake), *self._doubts(intake))))
+        self.append(records.DumpRead(source=_printable(archive.name), intake=asdict(intake), notes=notes))
+        return intake, notes
 
     def _take_frames(self, offered: Telemetry) -> Intake:
         fresh, intake = self.timeline.sift(offered)

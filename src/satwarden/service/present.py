@@ -32,7 +32,7 @@ class Present:
 
     @staticmethod
     def start(model: Model, satellite: str) -> Present:
-        return Present(model, engine.start(model, [satellite]), Ledger(satellite))
+        return Present(model, engine.start(model, satellite), Ledger(satellite))
 
     @staticmethod
     def after(timeline: Timeline, knows_commands: bool) -> Present:
@@ -60,7 +60,7 @@ class Present:
     def judge(self, rows: Rows) -> tuple[engine.State, engine.Output]:
         """Runs the engine on its next frames, and changes nothing."""
         commands = self.commands.between(self.clock_us, rows.rows[-1][0]) if self.commands else None
-        state, (output,) = engine.step(self.model, self.state, [rows.batch(self.model, commands)])
+        state, output = engine.step(self.model, self.state, rows.batch(self.model, commands))
         return state, output
 
     def advance(self, rows: Rows, state: engine.State, output: engine.Output) -> tuple[list[Incident], list[Notice]]:

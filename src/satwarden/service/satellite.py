@@ -73,7 +73,7 @@ class Satellite:
     @property
     def last_frame(self) -> datetime | None:
         present = self.in_memory
-        return moment(present.state.clock_us[0]) if present and present.frames else None
+        return moment(present.state.clock_us) if present and present.frames else None
 
     @property
     def is_stopped(self) -> bool:

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from threadpoolctl import threadpool_limits
 
 from satwarden import diagnosis
+from satwarden.accelerator import on_one_blas_thread
 from satwarden.channels import TREATMENT, profile
 from satwarden.detection.detector import Detector
 from satwarden.detection.inputs import Reading, Schema
@@ -27,8 +27,7 @@ _LEAD_IN = 512  # frames before a labelled fault, for the networks to settle
 _MOST_OF_A_FAULT = 4096
 
 
-# The matrices here are small: BLAS threads gain nothing, and spin for minutes when the cores are busy.
-@threadpool_limits.wrap(1, "blas")
+@on_one_blas_thread
 def fit(
     telemetry: Any,
     mission: MissionInput = None,

@@ -99,7 +99,7 @@ def test_a_live_plot_is_the_engines_own_and_costs_the_record_nothing(served, ben
     assert satellite.anchor.size == records
 
     batch = engine.Batch(Telemetry(frames), Commands())
-    _, (output,) = engine.step(bench.model, engine.start(bench.model, ["sat"]), [batch])
+    _, output = engine.step(bench.model, engine.start(bench.model, "sat"), batch)
     assert times.tolist() == output.trace.time_us.tolist()
     assert expected == pytest.approx(output.trace.expected[:, bench.model.channels.index("b")], abs=1e-3)
 

@@ -48,7 +48,7 @@ def calibration(service: Service, histories: Histories) -> Calibration:
                 satellite=satellite.name,
                 verdicts=len(found),
                 right=sum(cause in [*view.diagnosis.components][:1] for view, cause in found),
-                temperature=satellite.present.state.watches[0].beliefs.temperature,
+                temperature=satellite.present.state.watch.beliefs.temperature,
             )
             for satellite, found in judged.items()
         ],
