@@ -118,3 +118,16 @@ def test_proofs_hold_and_a_changed_file_is_found(served, frames):
     next((served.service.folder.satellites / "sat/input").iterdir()).write_bytes(b"other")
     assert not served.act("/api/audit/verify?satellite=sat")["verified"]
     assert 'satwarden_input_total{fate="frames"} 550' in served.admin.get("/api/metrics").text
+
+
+def test_an_act_follows_its_incident_in_the_record_and_leaves_quiet_frames_in_the_journal(served, frames):
+    served.service.jobs.stop()
+    served.post("sat", frames[:500]), served.post("sat", frames[500:800])
+    served.act(f"{ONE}/acknowledge")
+    served.post("sat", frames[800:810])
+    assert served.act(f"{ONE}/close")["status"] == "closed"
+    assert served.service.journal.holds("sat")
+    kinds = [row["kind"] for row in served.get("/api/audit/records?satellite=sat&limit=500")][::-1]
+    assert kinds.index("decision") < kinds.index("handled")
+    assert served.get(ONE)["status"] == "closed"
+    assert runs.replay(served.service.satellite("sat").folder).frames == 810

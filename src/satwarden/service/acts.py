@@ -28,13 +28,16 @@ def handle(service: Service, by: str, incident: str, act: Any, text: str = "", u
         raise InputError(f"To {act} needs some words. Give them.")
     if act == "shelve" and not (until and now < until <= now + LONGEST_SHELVING):
         raise InputError(f"A shelving must end within the next {LONGEST_SHELVING.days} days. Give such a time.")
-    with satellite.opened() as run:
+
+    def checked() -> Handled:
         view = satellite.incident(incident)
         if act == "close" and not view.cleared:
             raise InputError(f"{incident} has not cleared, so it cannot be closed. Shelve it, or mark it as normal.")
         if act in ("acknowledge", "shelve") and satellite.status_of(view) == "closed":
             raise InputError(f"{incident} is closed, so there is nothing to {act}.")
-        run.append(Handled(act=act, incident=incident, by=by, time=now, severity=view.severity, text=text, until=until))
+        return Handled(act=act, incident=incident, by=by, time=now, severity=view.severity, text=text, until=until)
+
+    satellite.handle(checked)
     service.events.publish("handling", satellite.name, incident, text=f"{by}: {act}")
 
 

@@ -6,7 +6,7 @@ import math
 import random
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from typing import TYPE_CHECKING
@@ -23,7 +23,7 @@ from satwarden.runs.outcome import Outcome
 from satwarden.runs.run import Dump, Run, create_run, open_run
 from satwarden.service import handling
 from satwarden.service.present import Present
-from satwarden.service.records import Anchor, Submitted
+from satwarden.service.records import Anchor, Handled, Submitted
 from satwarden.service.rows import Held, Rows
 from satwarden.telemetry import Commands, moment
 
@@ -160,6 +160,23 @@ class Satellite:
         with self.opened() as run:
             run.append(record)
 
+    def handle(self, act_on: Callable[[], Handled]) -> None:
+        """Logs what a person did about an incident. That needs no engine, so frames go on being judged meanwhile."""
+        with self._folder_lock:
+            with self.judging:
+                act, is_in_run = act_on(), not self._has_told
+            if not is_in_run:
+                self.seal()
+            with audit.open_store(self.folder) as store:
+                is_followed = self.anchor == _anchor_of(store)  # or else another process has added to it
+                store.append(act, self.name)
+                store.commit()
+                self.handling = self.handling | {act.incident: self.handling_of(act.incident).after(act)}
+                if is_followed:
+                    self.anchor = _anchor_of(store)
+                else:
+                    self.attend_soon()
+
     def desk(self, run: Run) -> autonomy.Desk:
         return autonomy.Desk(run.store, self._service.clock)
 
@@ -244,7 +261,7 @@ class Satellite:
         self.in_memory = now = Present.after(run.timeline, _knows_commands(run))
         self.handling = handling.recall(store.entries(*handling.KINDS))
         self.rewinds = sum(1 for _ in store.entries(records.Rewind))
-        self.anchor = Anchor(size=store.log.frontier.size, root=store.log.frontier.root.hex())
+        self.anchor = _anchor_of(store)
         self._stretch = min(max(self.anchor.size, STRETCH), LONGEST_STRETCH)
         self._seal_at = now.frames + random.randrange(self._stretch // 2, self._stretch)
         self.received = self.received or max((e.logged for e in store.entries(records.FramesReceived)), default=None)
@@ -261,6 +278,10 @@ class Satellite:
             self._service.events.publish("incident", self.name, view.id, view)
         for notice in notices:
             self._service.events.publish("notice", self.name, text=f"{', '.join(notice.channels)}: {notice.text}")
+
+
+def _anchor_of(store: audit.Store) -> Anchor:
+    return Anchor(size=store.log.frontier.size, root=store.log.frontier.root.hex())
 
 
 def _knows_commands(run: Run) -> bool:

@@ -56,7 +56,7 @@ def require_certificate(path: Path) -> None:
 
 def serve(app: FastAPI, listener: socket.socket, certificate: Path | None = None) -> None:
     """Until SIGINT or SIGTERM."""
-    gc.freeze()  # each full collection would go through all that was imported, and hold up every thread meanwhile
+    collect_seldom()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: None)  # Uvicorn raises it again once it has stopped, and there is more to do
     _server(app, ssl_certfile=certificate).run([listener])
@@ -75,6 +75,12 @@ def running(app: FastAPI, port: int = 0) -> Iterator[str]:
         finally:
             server.should_exit = True
             thread.join()
+
+
+def collect_seldom() -> None:
+    """A collection of garbage holds up every thread, and reading one long log would set off several full ones."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def log_as_json(level: str) -> None:
