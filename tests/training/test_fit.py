@@ -91,6 +91,13 @@ def test_a_mode_that_training_holds_only_once_is_not_taken_for_a_fault():
     assert not satwarden.fit(frame, Mission(context=("contact",))).left_out
 
 
+def test_nor_are_two_usual_modes_that_meet_only_once():
+    contact, sunlit = (ROW % 750).is_between(200, 300), (ROW % 750 > 500) | ROW.is_between(900, 1100)
+    modes = {"contact": contact.cast(pl.Float64), "sunlit": sunlit.cast(pl.Float64)}
+    frame = rig(0, 3000).with_columns(pl.col("current") + 3 * (contact & sunlit), **modes)
+    assert not satwarden.fit(frame, Mission(context=tuple(modes))).left_out
+
+
 def test_one_fill_value_in_training_does_not_blind_its_channel():
     model = satwarden.fit(rig(0, 3000).with_columns(pl.when(ROW != 1000).then("current").otherwise(-9999).name.keep()))
     assert [glitch.channel for glitch in model.left_out] == ["current"]
@@ -104,6 +111,11 @@ def test_another_mission_may_change_limits_but_not_what_was_learned(fitted):
         fitted.with_mission(satwarden.Mission(channels={"curent": {"limits": [None, 1]}}))
     with pytest.raises(ModelError, match="budget"):
         fitted.with_mission(satwarden.Mission(detection={"false_alarms_per_day": 1}))
+
+
+def test_a_broken_limit_is_told_even_on_a_channel_that_is_not_judged(fitted, tmp_path):
+    outcome = satwarden.triage(rig(6000), fitted, out=tmp_path, mission=Mission(channels={"rare": {"limits": [2, 3]}}))
+    assert not outcome.incidents and "HARD LIMIT BROKEN by rare" in outcome.notes[-1]
 
 
 def test_the_same_fit_twice_is_the_same_model(fitted):

@@ -57,9 +57,11 @@ def suspects(signals: Signals, reading: Reading, schema: Schema) -> list[Label]:
 
 
 def _met_in_other_folds(conditions: np.ndarray) -> np.ndarray:
-    """A mode that only one fold holds, such as a lone ground pass, is bound to surprise heads that never saw it."""
+    """What only one fold holds, such as a lone ground pass or the only one in sunlight, must surprise the others."""
     fold, met = folds(len(conditions)), np.ones(len(conditions), bool)
+    holding = np.hstack([conditions, ~conditions]).astype("f4")
     for number in np.unique(fold):
-        own, others = conditions[fold == number], conditions[fold != number]
-        met[fold == number] = np.where(own, others.any(0), ~others.all(0)).all(1)
+        own, others = holding[fold == number], holding[fold != number]
+        unmet_pairs = others.T @ others == 0
+        met[fold == number] = ~(own @ unmet_pairs * own).any(1)
     return ndimage.minimum_filter1d(met, 2 * MARGIN + 1)
