@@ -57,8 +57,11 @@ def fit_heads(
     ]
 
     steps = int(min(frames / 12 + 20, WORK / channels + 20, 3000))
-    given = (heads, lessons.pick(np.arange(padded(frames)) % frames), frames, neighbours, finest)
+    rows = np.arange(padded(frames)) % frames
+    # An array at a time, so that there is never a third copy of them all.
+    given = (heads, jax.tree.map(lambda array: jnp.array(array[rows]), lessons), frames, neighbours, finest)
     trained = descend(_loss, [head.layers for head in heads], given, steps, RATE, rng)
+    del given
     heads = [replace(head, layers=layers) for head, layers in zip(heads, trained, strict=True)]
     return tuple(jax.device_get(_weigh_networks(heads, problems, some.fold, finest)))
 
