@@ -124,12 +124,13 @@ def test_a_folder_gives_its_telemetry_and_names_the_rest(read, write):
             "commands.csv": "time,command\n2024-03-13T11:00:00Z,RESET",
             "uplink.csv": "time,command\n2024-03-13T11:00:00Z,RESET",
             "faults.csv": "start,end\n2024-03-13T11:00:00Z,2024-03-13T12:00:00Z",
+            "sat.model": "satwarden model 1 0\n",
             "run/audit.db": "",
             "run/input.csv": CLEAN.replace("2024", "2023"),
         }
     )
     assert (found.times, found.values) == (TIMES, VALUES)
-    assert all(name in found.notes for name in ("README", "commands.csv", "uplink.csv", "faults.csv"))
+    assert all(name in found.notes for name in ("README", "commands.csv", "uplink.csv", "faults.csv", "is a model"))
 
 
 def test_units_come_from_the_header_a_row_below_it_or_the_cells(read):

@@ -28,7 +28,7 @@ def create_store(folder: Path) -> Iterator[Store]:
 def require_vacant(folder: Path) -> None:
     with explained(folder):
         if (folder / LOG_FILE).exists():
-            raise RunError(f"{folder}: a run is already here. Add --append to continue it, or choose another folder.")
+            raise RunError(f"{folder}: a run is already here. Choose another folder, or use `triage --append`.")
         if folder.exists() and not (folder.is_dir() and set(folder.iterdir()) <= set(_drafts(folder, folder))):
             raise RunError(f"{folder}: this exists and is not an empty folder. Choose another.")
         if keys.folder().resolve().is_relative_to(folder.resolve()):

@@ -16,6 +16,7 @@ from typing import IO, Any
 
 from satwarden.errors import InputError
 from satwarden.ingest.options import ARCHIVE_DEPTH, FILE_BYTES, FILES, UNPACKED_BYTES, UNPACKED_RATIO
+from satwarden.writing import MODEL_MAGIC
 
 LITTER = re.compile(r"(\.|~\$).*|__MACOSX|__pycache__|thumbs\.db|desktop\.ini|PaxHeaders?.*", re.IGNORECASE)
 _COMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b\x08": gzip.open, b"BZh": bz2.open, b"\xfd7z": lzma.open}
@@ -30,6 +31,7 @@ class Kind(Enum):
     WORKBOOK = auto()
     XTCE = auto()
     MARKUP = auto()
+    MODEL = auto()
     BINARY = auto()
     ARCHIVE = auto()
 
@@ -66,7 +68,10 @@ class Files:
         try:
             if not path.is_dir():
                 yield from self._file(path, PurePosixPath(path.as_posix()), chosen, depth=0)
-            elif chosen or not (path.is_symlink() or (path / "audit.db").exists()):
+            elif (path / "audit.db").exists():
+                if chosen:
+                    raise InputError(f"{path}: this is a run, not telemetry. Give the export that it was made from.")
+            elif chosen or not path.is_symlink():
                 for child in sorted(path.iterdir(), key=lambda child: _naturally(child.name)):
                     if not LITTER.fullmatch(child.name):
                         yield from self.under(child, chosen=False)
@@ -147,6 +152,8 @@ def _kind(path: Path) -> Kind:
     """By content, since ground systems put tabs in `.csv` files and packets in files of any name."""
     with path.open("rb") as stream:
         start = stream.read(16_384)
+    if start.startswith(MODEL_MAGIC):
+        return Kind.MODEL
     if start.startswith(b"PAR1"):
         return Kind.PARQUET
     if start.startswith(b"PK\x03\x04"):

@@ -17,6 +17,8 @@ _READERS = {
 
 
 def tables(file: File, options: ReadOptions, notes: Notes) -> Iterator[Table]:
+    if file.kind is Kind.MODEL:
+        raise NotTelemetry(f"{file.name}: this is a model, not telemetry. Give it with --model.")
     if file.kind not in _READERS:
         raise NotTelemetry(f"{file.name}: not a table. Give a CSV, Parquet, JSON Lines or Excel file.")
     return _READERS[file.kind](file, options, notes)
