@@ -49,10 +49,6 @@ class Reading(NamedTuple):
     stale: np.ndarray  # (frames, sources)
     frames: Frames
 
-    def rows(self, rows: slice) -> Reading:
-        frames = Frames(*(array[rows] for array in self.frames))
-        return Reading(self.time_us[rows], self.measured[rows], self.held[rows], self.stale[rows], frames)
-
 
 @dataclass(frozen=True)
 class Schema:
@@ -89,7 +85,7 @@ class Schema:
         return Cursor(np.array(NEVER), 0 * never, never, np.full(len(never), np.nan), unsent, table)
 
     def read(self, cursor: Cursor, telemetry: Telemetry, commands: Commands | None) -> tuple[Cursor, Reading]:
-        return self.read_numbers(cursor, telemetry.time_us, self._numbers(telemetry), commands)
+        return self.read_numbers(cursor, telemetry.time_us, self.numbers(telemetry), commands)
 
     def read_numbers(
         self, cursor: Cursor, time_us: np.ndarray, raw: np.ndarray, commands: Commands | None
@@ -132,7 +128,8 @@ class Schema:
             if not np.isnan(value) and not (source.states and value == UNSEEN_STATE)
         }
 
-    def _numbers(self, telemetry: Telemetry) -> np.ndarray:
+    def numbers(self, telemetry: Telemetry) -> np.ndarray:
+        """(frames, sources): NaN where not sampled, and a text state as its code."""
         frame, raw = telemetry.frame, np.full((len(telemetry), len(self.sources)), np.nan)
         columns, places, coded = _layout(self._texts, tuple(frame.columns), tuple(map(type, frame.dtypes)))
         if frame.height <= FEW_ROWS:

@@ -7,8 +7,8 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import scipy
 from scipy import sparse
-from scipy.linalg import lapack
 
 DENSE_ENTRIES = 400_000  # below this a dense product beats a sparse one
 _BLOCK = 64
@@ -90,7 +90,7 @@ class Ridge:
         # Neighbouring samples are far from independent, so short records need much more shrinkage than p / n.
         shrinkage = 5e-5 + 0.3 * (inputs / len(self.halves[half])) ** 2
         normal = moments[:-1, :-1] + shrinkage * np.eye(inputs)
-        solution = lapack.dposv(normal, moments[:-1, -1])[1]
+        solution = scipy.linalg.lapack.dposv(normal, moments[:-1, -1])[1]
         weights = np.append(-solution, 1.0)
         weights[-2] -= weights @ self.centre[used]
         return weights.astype(np.float32)

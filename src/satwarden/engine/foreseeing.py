@@ -20,15 +20,16 @@ if TYPE_CHECKING:
 
 
 def look_out(tracker: Tracker, before: Cursor, reading: Reading, commands: Commands | None) -> None:
-    """Reads a whole batch at once, ahead of the tracker."""
+    """Reads a block, ahead of the tracker."""
     known, watch, earlier_us = tracker.model.foresight, tracker.watch, int(before.clock_us)
-    if known is None or not len(reading.time_us):
+    if known is None:
         return
     sent = None
     if commands is not None and known.checks:
         sent = commands.listed(int(reading.time_us[0]) if earlier_us == NEVER else earlier_us, reading.time_us[-1])
     stretch = as_stretch(before, reading)
-    watch.lookout, notices = (watch.lookout or Lookout.start(known)).follow(known, stretch, sent, watch.satellite)
+    lookout = watch.lookout or Lookout.start(known)
+    watch.lookout, notices = lookout.follow(known, stretch, sent, watch.satellite)
     tracker.notices += notices
 
 

@@ -1,11 +1,14 @@
 """The step: reads a satellite's frames, observes them a block at a time, and hands the evidence to its tracker."""
 
-from itertools import zip_longest
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from satwarden.accelerator import on_one_blas_thread
 from satwarden.detection.blocks import EPOCH, fitted
-from satwarden.detection.detector import Memory, Observation
+from satwarden.detection.detector import Detector, Memory, Observation
+from satwarden.detection.history import History
 from satwarden.detection.inputs import Cursor, Reading
+from satwarden.detection.perception import Signals
 from satwarden.engine import foreseeing
 from satwarden.engine.adaptation import end_epoch
 from satwarden.engine.state import Batch, Output, Samples, State
@@ -14,39 +17,49 @@ from satwarden.errors import InputError
 from satwarden.model import Model
 
 
+class _Perceived(NamedTuple):
+    """A block, and where the stream stands after it."""
+
+    reading: Reading
+    signals: Signals
+    cursor: Cursor
+    history: History
+
+
 @on_one_blas_thread
 def step(model: Model, state: State, batch: Batch | Samples) -> tuple[State, Output]:
     """Takes a batch of any length."""
-    cursor, reading = _read(model, state.cursor, batch)
-    tracker, baseline, detector = Tracker(model, state.watch, batch.recomputed), state.baseline, model.detector
-    (history, means), blocks = state.memory, _blocks(reading, state.watch.frames)
-    if blocks:
-        history, signals = detector.perceive(history, fitted(blocks[0].frames))
-    foreseeing.look_out(tracker, state.cursor, reading, batch.commands)
-    for block, following in zip_longest(blocks, blocks[1:]):
-        means, statistics, evidence = detector.judge(baseline, means, signals)
-        observed = Observation(signals, statistics, evidence)
-        if following:  # perception needs no baseline, so it runs on while the tracker reads this block
-            history, signals = detector.perceive(history, fitted(following.frames))
-        tracker.follow(block, observed.fetched(len(block.time_us)), baseline.usual)
+    samples = batch if isinstance(batch, Samples) else _as_samples(model, batch)
+    if len(samples.time_us) and samples.time_us[0] <= state.clock_us:
+        raise InputError("The engine takes frames in time order. Use Monitor or triage, which put late ones in place.")
+    tracker, blocks = Tracker(model, state.watch, batch.recomputed), _perceive(model.detector, state, samples)
+    cursor, (history, means), baseline = state.cursor, state.memory, state.baseline
+    following = next(blocks, None)
+    while block := following:
+        means, statistics, evidence = model.detector.judge(baseline, means, block.signals)
+        following = next(blocks, None)  # JAX works in the background, and perception needs no baseline to go on
+        foreseeing.look_out(tracker, cursor, block.reading, batch.commands)
+        observed = Observation(block.signals, statistics, evidence).fetched(len(block.reading.time_us))
+        tracker.follow(block.reading, observed, baseline.usual)
         if tracker.watch.frames % EPOCH == 0:
             baseline = end_epoch(tracker, baseline)
-    tracker.watch.lookout = tracker.watch.lookout and tracker.watch.lookout.trimmed()
+        tracker.watch.lookout = tracker.watch.lookout and tracker.watch.lookout.trimmed()
+        cursor, history = block.cursor, block.history
     return State(cursor, Memory(history, means), baseline, tracker.watch), tracker.output()
 
 
-def _blocks(reading: Reading, frames_before: int) -> list[Reading]:
-    count, room = len(reading.time_us), EPOCH - frames_before % EPOCH
-    if count <= room:
-        return [reading] if count else []
-    return [reading.rows(slice(max(end - EPOCH, 0), end)) for end in range(room, count + EPOCH, EPOCH)]
+def _as_samples(model: Model, batch: Batch) -> Samples:
+    telemetry = batch.telemetry.in_units(model.units)
+    return Samples(telemetry.time_us, model.detector.schema.numbers(telemetry), batch.commands)
 
 
-def _read(model: Model, cursor: Cursor, batch: Batch | Samples) -> tuple[Cursor, Reading]:
-    if isinstance(batch, Samples):
-        after, reading = model.detector.schema.read_numbers(cursor, batch.time_us, batch.raw, batch.commands)
-    else:
-        after, reading = model.detector.schema.read(cursor, batch.telemetry.in_units(model.units), batch.commands)
-    if len(reading.time_us) and reading.time_us[0] <= cursor.clock_us:
-        raise InputError("The engine takes frames in time order. Use Monitor or triage, which put late ones in place.")
-    return after, reading
+def _perceive(detector: Detector, state: State, samples: Samples) -> Iterator[_Perceived]:
+    cursor, history, first = state.cursor, state.memory.history, 0
+    while first < len(samples.time_us):
+        rows = slice(first, first + EPOCH - (state.watch.frames + first) % EPOCH)
+        cursor, reading = detector.schema.read_numbers(
+            cursor, samples.time_us[rows], samples.raw[rows], samples.commands
+        )
+        history, signals = detector.perceive(history, fitted(reading.frames))
+        yield _Perceived(reading, signals, cursor, history)
+        first = rows.stop

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.special import bdtrc
+import scipy
 
 from satwarden.foresight import bursts, robust
 from satwarden.foresight.bursts import LEAST_USES, Kinds
@@ -163,7 +163,8 @@ def _regime_moves(
         chances = int(np.sum(own[:, 0] == source))
         ends = [pairs[pairs[:, 0] == source, 1] for pairs in rivals]
         anyway = max(0.02, *(np.sum(end == target) / (len(end) + 1) for end in ends))
-        if source != target and times >= _LEAST_MOVE_SHARE * chances and bdtrc(times - 1, chances, anyway) < _CHANCE:
+        often = source != target and times >= _LEAST_MOVE_SHARE * chances
+        if often and scipy.special.bdtrc(times - 1, chances, anyway) < _CHANCE:
             moves.append(Move(source=f"regime {source}", target=f"regime {target}", times=times, chances=chances))
     return tuple(moves)
 

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d, minimum_filter1d
-from scipy.signal import lfilter
+import scipy  # which loads a submodule only when it is used
 
 from satwarden.foresight import robust
 from satwarden.packing import Array
@@ -103,7 +102,7 @@ class Routine:
         # A fixed ripple settles ties, so that rounding does not.
         distance = distance.round(6) + 1e-7 * (np.arange(len(distance)) * 0.618034 % 1)
         ranked = np.where(self.starts, distance, np.inf)
-        rows = np.flatnonzero(self.starts & (ranked == minimum_filter1d(ranked, AHEAD // 2 + 1)))
+        rows = np.flatnonzero(self.starts & (ranked == scipy.ndimage.minimum_filter1d(ranked, AHEAD // 2 + 1)))
         rows = rows[np.argsort(distance[rows], kind="stable")]
         near = distance[rows] <= 1.5 * distance[rows[:_LEAST_ANALOGUES]].max() + 2 * natural.any()
         rows = rows[near]
@@ -112,7 +111,12 @@ class Routine:
 
 
 def _inputs(flags: np.ndarray) -> np.ndarray:
-    filtered = [lfilter([1 - kept], [1, -kept], flags, axis=0) for kept in _KEPT]
+    """With moving averages, summed over doubling spans: importing SciPy's filters would add a second to every run."""
+    kept, span = _KEPT[:, None, None], 1
+    filtered = (1 - kept) * flags
+    while span < len(flags):
+        filtered[:, span:] += kept**span * filtered[:, :-span]
+        span *= 2
     return np.concatenate([np.ones((len(flags), 1)), flags, *filtered], 1)
 
 
@@ -135,7 +139,8 @@ def _evenly(slots: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
 
 def _within(marked: np.ndarray, steps: int, ahead: bool) -> np.ndarray:
     """Whether a mark lies in the run of this many steps that starts, or ends, at each row."""
-    return maximum_filter1d(marked, steps, mode="constant", origin=-(steps // 2) if ahead else (steps - 1) // 2)
+    origin = -(steps // 2) if ahead else (steps - 1) // 2
+    return scipy.ndimage.maximum_filter1d(marked, steps, mode="constant", origin=origin)
 
 
 def _lags(weights: np.ndarray, changes: np.ndarray) -> np.ndarray:
