@@ -1,3 +1,4 @@
+import gc
 import re
 from datetime import UTC, datetime, timedelta
 
@@ -140,3 +141,14 @@ def test_the_shortcut_for_clean_frames_agrees_with_the_full_reader(value, clean,
 def test_telemetry_converts_to_the_units_that_a_model_learnt():
     converted = Telemetry(dump([0], i=[1.5], v=[2.0]), {"i": "A", "v": "V"}).in_units({"i": "mA", "v": "V"})
     assert (converted.frame.row(0)[1:], converted.units) == ((1500, 2), {"i": "mA", "v": "V"})
+
+
+def test_parquet_files_past_the_memory_allowance_are_let_go(tmp_path, monkeypatch):
+    for day in range(3):
+        times = pl.datetime_range(datetime(2024, 1, 1 + day), datetime(2024, 1, 1 + day, 1), "1s", eager=True)
+        pl.DataFrame({"time": times, "let go": range(len(times))}).write_parquet(tmp_path / f"{day}.parquet")
+    monkeypatch.setattr("satwarden.ingest.reading.WINDOW_CELLS", 100)  # or so small an archive is joined at once
+    archive = open_telemetry(tmp_path, memory_bytes=0)
+    gc.collect()
+    assert not [each for each in gc.get_objects() if type(each) is pl.DataFrame and "let go" in each and len(each)]
+    assert len(archive.whole()) == 3 * 3601

@@ -25,10 +25,12 @@ def samples(table: Table, time: str, options: ReadOptions, notes: Notes) -> Iter
     lone = next(iter(names.values())) if len(names) == 1 else ""
     title = series_title(table.title) if _SAYS_NOTHING.fullmatch(lone) and QUALIFIER not in lone else None
     clock = Clock(table, time, options, notes)
+    # What can be read again must not keep its cells alive, and a table's head and pages do.
+    bare = replace(table, head=table.head.clear(), pages=lambda _: iter(()))
 
     def again(read: Callable[[], pl.DataFrame]) -> pl.DataFrame:
         unheard = Notes()
-        return _page(table, time, names, Clock(table, time, options, unheard), read(), options, unheard).frame
+        return _page(bare, time, names, Clock(bare, time, options, unheard), read(), options, unheard).frame
 
     for page in table.pages([time]):
         check_one_satellite(table, page.cells)
