@@ -4,6 +4,7 @@ import json
 import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import islice
 
 from satwarden.audit import merkle
@@ -69,6 +70,7 @@ def _take_records(rows: Iterator[tuple], contents: Contents) -> None:
             contents.handovers.append(Handover.model_validate(envelope["record"]))
 
 
+@lru_cache(maxsize=20_000)  # the service opens a log for every act, and signatures are most of a scan
 def _parse_checkpoint(size: int, body: str, previous_size: int) -> Checkpoint:
     try:
         checkpoint = Checkpoint.model_validate_json(body)
