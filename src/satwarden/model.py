@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import tempfile
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
@@ -21,7 +22,7 @@ from satwarden.feedback import KernelNoise
 from satwarden.foresight import Foresight
 from satwarden.mission import Limits, Mission, hint
 from satwarden.packing import Array
-from satwarden.telemetry import Label
+from satwarden.telemetry import Label, Telemetry
 from satwarden.writing import MODEL_MAGIC, is_model
 
 FORMAT = 1
@@ -82,16 +83,21 @@ class Model:
         notes = self.mission.channels
         return np.array([notes[name].limits if name in notes else (None, None) for name in self.channels], float).T
 
-    def check(self, channels: Iterable[str], source: str) -> None:
+    def check(self, channels: Collection[str], source: str) -> None:
         """Refuses telemetry of something else. A few channels may be missing: they show as stale."""
-        given = set(channels)
+        respelt = self._respelt(channels)
+        given = {respelt.get(name, name) for name in channels}
         missing = [name for name in self.channels if name not in given]
-        strangers = given - set(self.sources) - set(self.unjudged)
+        strangers = given - self._names
         if len(missing) == len(self.channels) or (len(missing) > len(self.channels) / 2 and strangers):
             raise ModelError(
                 f"{source}: the model was fitted to other channels. The telemetry lacks {len(missing)} of its "
                 f"{len(self.channels)}, such as {', '.join(missing[:3])}. Use this spacecraft's model, or fit one."
             )
+
+    def conformed(self, telemetry: Telemetry) -> Telemetry:
+        """With each channel in the letter case and the unit that the model learned it in."""
+        return telemetry.renamed(self._respelt(telemetry.channels)).in_units(self.units)
 
     def with_mission(self, mission: Mission) -> Model:
         """The same networks under other limits and policy."""
@@ -149,6 +155,18 @@ class Model:
         except OSError as error:
             raise ModelError(f"{target}: cannot be written: {error.strerror}. Choose another place.") from error
 
+    def _respelt(self, channels: Iterable[str]) -> dict[str, str]:
+        """The model's names for those of these that differ from just one of them, and only in letter case."""
+        given = set(channels)
+        if not (strangers := given - self._names):
+            return {}
+        absent, present = _by_folded_name(self._names - given), _by_folded_name(strangers)
+        return {present[folded]: absent[folded] for folded in absent.keys() & present.keys()}
+
+    @cached_property
+    def _names(self) -> frozenset[str]:
+        return frozenset((*self.sources, *self.unjudged))
+
     @cached_property
     def _packed(self) -> bytes:
         return packing.pack(self)
@@ -161,3 +179,8 @@ def load(path: str | PathLike[str]) -> Model:
         return Model.from_bytes(Path(path).read_bytes(), str(path))
     except OSError as error:
         raise ModelError(f"{path}: {error.strerror}. Give a file that `satwarden fit` wrote.") from error
+
+
+def _by_folded_name(names: Collection[str]) -> dict[str, str]:
+    alike = Counter(map(str.casefold, names))
+    return {name.casefold(): name for name in names if alike[name.casefold()] == 1}

@@ -69,6 +69,12 @@ class Telemetry:
         frame = self.frame.with_columns(self.frame[name] * size for name, size in sizes.items())
         return Telemetry(frame, {**self.units, **{name: wanted[name] for name in sizes}})
 
+    def renamed(self, names: Mapping[str, str]) -> Telemetry:
+        if not names:
+            return self
+        units = {names.get(name, name): unit for name, unit in self.units.items()}
+        return Telemetry(self.frame.rename(dict(names)), units)
+
     def intervals_s(self, channel: str) -> np.ndarray:
         """Seconds between the channel's own samples."""
         return np.diff(self.time_us[self.frame[channel].is_not_null().to_numpy()]) / 1e6

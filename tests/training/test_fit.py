@@ -63,6 +63,11 @@ def test_each_kind_of_channel_can_alarm(fitted, channel, after):
     assert raised(fitted, frame) == [(702, channel)]
 
 
+def test_names_and_states_in_another_letter_case_are_the_same(fitted):
+    frame = rig(6000).with_columns(pl.col("current") + 2 * (ROW >= 702), pl.col("heater").str.to_titlecase())
+    assert raised(fitted, frame.rename(lambda name: name if name == "time" else name.upper())) == [(702, "current")]
+
+
 def test_a_frozen_sensor_is_found(fitted):
     frame = rig(6000).with_columns(pl.when(ROW < 700).then("current").forward_fill())
     [(row, channel)] = raised(fitted, frame)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -229,14 +229,17 @@ def _hold(cursor: Cursor, clock_us: np.ndarray, raw: np.ndarray) -> tuple[np.nda
     return np.where(last, clock_us[last], cursor.sampled_us), values[last, np.arange(raw.shape[1])]
 
 
-def state_codes(states: tuple[str, ...]) -> dict[str | None, float]:
-    return {None: np.nan, **{state: float(code) for code, state in enumerate(states)}}
+@lru_cache(maxsize=4096)
+def state_coder(states: tuple[str, ...]) -> Callable[[str | None], float]:
+    """A state in another letter case is the same state."""
+    codes: dict[str | None, float] = {state.casefold(): code for code, state in enumerate(states)}
+    codes |= {None: np.nan, **{state: code for code, state in enumerate(states)}}
+    return lambda state: codes[state] if state in codes else codes.get(str(state).casefold(), UNSEEN_STATE)
 
 
 def _coded(column: pl.Series, source: Profile) -> np.ndarray:
     """A dump can hold just the words of a measurement, or just the numeric codes of a state."""
     if not source.states:
         return column.cast(pl.Float64, strict=False).to_numpy()
-    codes = state_codes(source.states)
     states = as_text(column) if column.dtype.is_numeric() else column
-    return np.array([codes.get(state, UNSEEN_STATE) for state in states.to_list()])
+    return np.fromiter(map(state_coder(source.states), states.to_list()), float)

@@ -49,7 +49,7 @@ def step(model: Model, state: State, batch: Batch | Samples) -> tuple[State, Out
 
 
 def _as_samples(model: Model, batch: Batch) -> Samples:
-    telemetry = batch.telemetry.in_units(model.units)
+    telemetry = model.conformed(batch.telemetry)
     return Samples(telemetry.time_us, model.detector.schema.numbers(telemetry), batch.commands)
 
 

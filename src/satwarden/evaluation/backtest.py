@@ -110,6 +110,7 @@ class _Backtest:
         return {"satwarden": self.incidents.values(), **{name: check.alarms for name, check in self.checks.items()}}
 
     def add(self, chunk: Telemetry) -> None:
+        chunk = self.model.conformed(chunk)
         self.state, output = engine.step(self.model, self.state, engine.Batch(chunk, self.commands))
         self.incidents |= {view.id: Alarm.of(view) for view in output.changes}
         self.checks["range"].add(output.trace.time_us, output.trace.measured)

@@ -30,7 +30,7 @@ class Portrait:
         """`channels` correspond, place by place, to the other members'. Without them, channels correspond by name."""
         _check_channels(study, channels)
         model.check(study.sample.channels, study.name)
-        trace = retrace(model.detector, study.sample.in_units(model.units), None)
+        trace = retrace(model.detector, model.conformed(study.sample), None)
         self._study, self._regime = study, trace.regime[np.searchsorted(trace.time_us, study.window_ends_us)]
         order = list(channels) or sorted(study.channels)
         self._basis = f"{len(order)} listed" if channels else hashlib.sha256("\n".join(order).encode()).hexdigest()

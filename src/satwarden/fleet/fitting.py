@@ -115,7 +115,7 @@ def _lesson(pilot: bytes, teachers: dict[Source, Trims], source: Source) -> _Les
     sample, trims, commands = healthy_sample(source.telemetry(), source.labels()), teachers[source], source.commands()
     frames = max(min(MAX_CELLS // len(sample.channels), MAX_FRAMES) // len(teachers), MIN_FRAMES)
     first = max(len(sample) - frames, 0) * list(teachers).index(source) // max(len(teachers) - 1, 1)
-    sample = sample[first : first + frames].in_units(unpacked(pilot).units)
+    sample = unpacked(pilot).conformed(sample[first : first + frames])
     frame = sample.frame.with_columns(
         (sample.frame[name] - trim.offset) / trim.gain for name, trim in trims.items() if name in sample.frame
     )

@@ -141,7 +141,7 @@ class Channels:
                 "Give --decimal comma or --decimal point."
             )
         sizes, unit = self._common_unit(column, found, unit, bare_numbers=numbers.count() > 0)
-        values = {cell: float(f"{read.value(mark or '.') * sizes[read.unit]:.15g}") for cell, read in found.items()}
+        values = {cell: _times(read.value(mark or "."), sizes[read.unit]) for cell, read in found.items()}
         return numbers.fill_null(column.replace_strict(values, default=None, return_dtype=pl.Float64)), unit
 
     def _decimal_mark(self, column: pl.Series) -> str | None:
@@ -215,3 +215,8 @@ def _is_hexadecimal(column: pl.Series) -> bool:
         and cells.str.contains(r"[A-Fa-f]").any()
         and cells.str.contains(r"^\d+$").any()
     )
+
+
+def _times(value: float, size: float) -> float:
+    """Rounded if converted, so that 250 mA is the same number as 0.25 A."""
+    return value if size == 1 else float(f"{value * size:.15g}")

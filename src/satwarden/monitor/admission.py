@@ -15,7 +15,7 @@ class Admission:
 
     def admit(self, telemetry: Telemetry, source: str) -> Telemetry:
         """Gives each of the model's channels one type and unit, so that dumps merge without changing a value."""
-        telemetry = telemetry.in_units(self._model.units)
+        telemetry = self._model.conformed(telemetry)
         frame = telemetry.frame
         layout = frame.columns, frame.dtypes
         if layout == self._usual:

@@ -15,7 +15,7 @@ _DEVIATIONS_IN_RANGE = 4
 
 def seeded(healthy: Telemetry, model: Model, rng: np.random.Generator) -> tuple[Telemetry, str] | None:
     """The stretch with one measurement misread throughout, and that channel. None if none has enough samples."""
-    healthy = healthy.in_units(model.units)
+    healthy = model.conformed(healthy)
     frame, others = healthy.frame, {*model.states, *model.counters}
     numeric = {name for name, kind in frame.schema.items() if kind == pl.Float64} - others
     places = [at for at, name in enumerate(model.channels) if name in numeric and frame[name].count() >= _LEAST_SAMPLES]

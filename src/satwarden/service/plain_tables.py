@@ -48,7 +48,7 @@ class PlainTables:
             return None
         layout = Layout(tuple(names), tuple(name in self._states for name in names))
         clean = clean_telemetry(layout.table([]))
-        if clean is None or clean.in_units(self.model.units) is not clean:
+        if clean is None or self.model.conformed(clean) is not clean:
             return None
         try:
             self.model.check(names, "")

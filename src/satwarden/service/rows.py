@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from satwarden import engine
-from satwarden.detection.inputs import UNSEEN_STATE, state_codes
+from satwarden.detection.inputs import state_coder
 from satwarden.model import Model
 from satwarden.telemetry import CLOCK, TIME, Commands, Telemetry
 
@@ -55,8 +55,8 @@ class Rows(NamedTuple):
             return engine.Batch(self.layout.telemetry(self.rows), commands)
         cells, raw = np.array(self.rows, object), np.full((len(self.rows), len(model.sources)), np.nan)
         raw[:, plan.places] = cells[:, plan.columns]
-        for column, place, codes in plan.coded:
-            raw[:, place] = [codes.get(state, UNSEEN_STATE) for state in cells[:, column]]
+        for column, place, coder in plan.coded:
+            raw[:, place] = list(map(coder, cells[:, column]))
         return engine.Samples(cells[:, 0].astype(np.int64), raw, commands)
 
 
@@ -65,7 +65,7 @@ class _Plan(NamedTuple):
 
     columns: np.ndarray
     places: np.ndarray
-    coded: list[tuple[int, int, dict[str | None, float]]]
+    coded: list[tuple[int, int, Callable[[str | None], float]]]
 
 
 @lru_cache(maxsize=256)
@@ -74,12 +74,10 @@ def _plan(model: Model, layout: Layout) -> _Plan | None:
     columns, states = {name: column for column, name in enumerate(layout.names, 1)}, model.states
     known = [(columns[name], place, name) for place, name in enumerate(model.sources) if name in columns]
     empty = layout.telemetry([])
-    if empty.in_units(model.units) is not empty or any(
-        layout.is_text[at - 1] != (name in states) for at, _, name in known
-    ):
+    if model.conformed(empty) is not empty or any(layout.is_text[at - 1] != (name in states) for at, _, name in known):
         return None
     plain = np.array([(column, place) for column, place, name in known if name not in states], int).reshape(-1, 2)
-    coded = [(column, place, state_codes(states[name])) for column, place, name in known if name in states]
+    coded = [(column, place, state_coder(states[name])) for column, place, name in known if name in states]
     return _Plan(plain[:, 0], plain[:, 1], coded)
 
 
