@@ -233,7 +233,8 @@ def _hold(cursor: Cursor, clock_us: np.ndarray, raw: np.ndarray) -> tuple[np.nda
 def state_coder(states: tuple[str, ...]) -> Callable[[str | None], float]:
     """A state in another letter case is the same state."""
     codes: dict[str | None, float] = {state.casefold(): code for code, state in enumerate(states)}
-    codes |= {None: np.nan, **{state: code for code, state in enumerate(states)}}
+    codes |= {state: code for code, state in enumerate(states)}
+    codes[None] = np.nan
     return lambda state: codes[state] if state in codes else codes.get(str(state).casefold(), UNSEEN_STATE)
 
 
