@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import numpy as np
 
+from satwarden.accelerator import on_one_blas_thread
 from satwarden.detection.baseline import DRIFT_BUDGET, SETTLING_EPOCHS, Baseline, Envelope, Epoch
 from satwarden.detection.blocks import EPOCH
 from satwarden.detection.evidence import Band
@@ -18,6 +19,7 @@ from satwarden.telemetry import moment
 CHATTER_ROOM = 1.5
 
 
+@on_one_blas_thread
 def end_epoch(tracker: Tracker, baseline: Baseline) -> Baseline:
     watch, now_us = tracker.watch, int(tracker.block.trace.time_us[-1])
     baseline = _learn(tracker, _calm_chatter(tracker, baseline))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from satwarden import foresight
+from satwarden.accelerator import on_one_blas_thread
 from satwarden.detection.inputs import NEVER, Cursor, Reading
 from satwarden.engine.state import State, Watch
 from satwarden.foresight import Lookout, Stretch
@@ -46,6 +47,7 @@ def with_outlook(model: Model, watch: Watch, incident: Incident, now_us: int, he
     return incident.model_copy(update={"outlook": outlook})
 
 
+@on_one_blas_thread
 def look_ahead(model: Model, state: State) -> list[Incident]:
     """The open incidents, each with an outlook from the latest frame. Their actions stay as last decided."""
     return [with_outlook(model, state.watch, view, state.clock_us, state.held) for view in state.open_incidents()]

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from satwarden.accelerator import on_one_blas_thread
 from satwarden.detection.blocks import EPOCH, fitted
 from satwarden.detection.detector import Detector, Memory, Observation
 from satwarden.detection.history import History
@@ -26,7 +25,6 @@ class _Perceived(NamedTuple):
     history: History
 
 
-@on_one_blas_thread
 def step(model: Model, state: State, batch: Batch | Samples) -> tuple[State, Output]:
     """Takes a batch of any length."""
     samples = batch if isinstance(batch, Samples) else _as_samples(model, batch)

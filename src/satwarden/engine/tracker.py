@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from satwarden.accelerator import on_one_blas_thread
 from satwarden.detection.baseline import Envelope
 from satwarden.detection.blocks import EPOCH
 from satwarden.detection.detector import Observation
@@ -52,24 +53,8 @@ class Tracker:
         self._note_silences(reading)
         watch.frames += len(block.trace)
         watch.epoch = watch.epoch.including(observed.statistics, signals.shapes, signals.placement.confidence)
-        row = 0 if watch.cases or self.noise or block.evidence.max() > 1 else len(block.trace)
-        while row < len(block.trace):
-            free = ~self.taken()
-            surges = grouping.surges(block, watch.cases, row)
-            alarms = np.flatnonzero((block.evidence[row:] > 1) @ free | surges.any(1)) + row
-            event = min([*alarms[:1], *(self._next_event(case, row) for case in watch.cases), len(block.trace) - 1])
-            if self.noise and not watch.cases:
-                referral.follow(self, range(row, event + 1), event in alarms[:1])
-            if event in alarms[:1]:
-                for case in watch.cases if event > row else ():
-                    self._absorb(case, slice(row, event))
-                self._take(event, (block.evidence[event] > 1) & free, surges[event - row])
-                row = int(event)
-            for case in watch.cases:
-                self._absorb(case, slice(row, event + 1))
-            for case in watch.cases:
-                self._attend(case, event)
-            row = int(event) + 1
+        if watch.cases or self.noise or block.evidence.max() > 1:
+            self._follow_cases()
 
     def taken(self) -> np.ndarray:
         """The channels of all open incidents."""
@@ -98,6 +83,28 @@ class Tracker:
             review.review(self, case, row, cleared=True)
             watch.closed = (*watch.closed, (case.view, recall.signature(case, self.block.usual)))[-CLOSED_KEPT:]
         watch.cases = tuple(other for other in watch.cases if other is not case)
+
+    @on_one_blas_thread
+    def _follow_cases(self) -> None:
+        """Goes through the block from one event to the next."""
+        watch, block, row = self.watch, self.block, 0
+        while row < len(block.trace):
+            free = ~self.taken()
+            surges = grouping.surges(block, watch.cases, row)
+            alarms = np.flatnonzero((block.evidence[row:] > 1) @ free | surges.any(1)) + row
+            event = min([*alarms[:1], *(self._next_event(case, row) for case in watch.cases), len(block.trace) - 1])
+            if self.noise and not watch.cases:
+                referral.follow(self, range(row, event + 1), event in alarms[:1])
+            if event in alarms[:1]:
+                for case in watch.cases if event > row else ():
+                    self._absorb(case, slice(row, event))
+                self._take(event, (block.evidence[event] > 1) & free, surges[event - row])
+                row = int(event)
+            for case in watch.cases:
+                self._absorb(case, slice(row, event + 1))
+            for case in watch.cases:
+                self._attend(case, event)
+            row = int(event) + 1
 
     def _remember(self, trace: Trace) -> None:
         watch = self.watch
