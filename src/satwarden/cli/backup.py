@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from satwarden.cli import terminal
-from satwarden.cli.audit import Person, person
+from satwarden.cli.shared import Person, person
 
 
 def backup(

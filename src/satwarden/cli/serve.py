@@ -41,7 +41,7 @@ def serve(
         list[str] | None, typer.Option(metavar="HOST", help="A host that notifications may go to. May be repeated.")
     ] = None,
 ) -> None:
-    """Judge many satellites' telemetry as it comes, behind an API and a console.
+    """Judge live telemetry, behind an API and a console.
 
     The options on times and encodings apply to the watched folder.
 

@@ -47,4 +47,6 @@ def parse_time(text: str) -> datetime:
         time = datetime.fromisoformat(text)
     except ValueError as error:
         raise InputError(f"{text!r} is not a time. Write it as in 2030-01-31 or 2030-01-31T12:00:00Z.") from error
+    if not 1900 <= time.year <= 9000:
+        raise InputError(f"{text!r} is out of range. Give a year from 1900 to 9000.")
     return time if time.tzinfo else time.replace(tzinfo=UTC)

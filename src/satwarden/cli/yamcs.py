@@ -10,10 +10,11 @@ from typing import Annotated
 import typer
 
 from satwarden.cli import terminal
+from satwarden.cli.shared import parse_time
 from satwarden.errors import InputError
 
 app = typer.Typer(
-    help="Read from Yamcs, raise alarms in it and command through it.", no_args_is_help=True, rich_markup_mode=None
+    help="Read from Yamcs, and alarm and command through it.", no_args_is_help=True, rich_markup_mode=None
 )
 
 SettingsFile = Annotated[Path, typer.Argument(metavar="SETTINGS", help="A TOML file: the url, and each satellite.")]
@@ -61,7 +62,7 @@ def fetch(
     from satwarden.connectors.yamcs import fetching
     from satwarden.connectors.yamcs.settings import read_settings
 
-    settings, first, last = read_settings(file), _time("--start", start), _time("--stop", stop) if stop else None
+    settings, first, last = read_settings(file), parse_time(start), parse_time(stop) if stop else None
     if last and last <= first:
         raise InputError("--stop is not after --start. Correct one of them.")
     with terminal.progress() as progress:
@@ -107,13 +108,3 @@ def watch(
 class _Lines(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         terminal.say(f"{datetime.now(UTC):%F %T} {record.getMessage()}")
-
-
-def _time(option: str, text: str) -> datetime:
-    try:
-        time = datetime.fromisoformat(text)
-    except ValueError as error:
-        raise InputError(f"{option} is {text!r}. Give a time such as 2030-01-31 or 2030-01-31T12:00Z.") from error
-    if not 1900 <= time.year <= 9000:
-        raise InputError(f"{option} is {text!r}. Give a year from 1900 to 9000.")
-    return time if time.tzinfo else time.replace(tzinfo=UTC)
