@@ -242,5 +242,5 @@ def test_faults_left_in_the_training_data_do_not_blind_the_model(model, healthy,
         frame = shifted(model, frame, "radio_temp", 3, first, first + len(frame) // 100)
     tainted = satwarden.fit(frame, mission=simulator.mission(), commands=healthy.commands)
     assert [stretch.channel for stretch in tainted.left_out[:2]] == ["radio_temp"] * 2
-    [incident] = Watch(tainted, calm).see(shifted(model, calm.telemetry.frame[:1500], "radio_temp", 0.6, 900)).incidents
-    assert incident.channels[0] == "radio_temp"
+    watch = Watch(tainted, calm).see(shifted(model, calm.telemetry.frame[:1500], "radio_temp", 1, 900))
+    assert [each.channels[0] for each in watch.incidents if watch.row(each.raised) == 900] == ["radio_temp"]

@@ -16,7 +16,7 @@ WILD = 10  # times the range of all the other samples
 SPAN = 16
 GROSS = 5.0  # mean softened residual; healthy folds seldom pass 4
 MARGIN = 32  # frames left out on each side
-LEAST_SHARE = 0.005  # less is as likely a rare manoeuvre, which the thresholds must allow for
+LEAST_SHARE = 0.005  # of a channel's frames; less is as likely a rare manoeuvre, which the thresholds must allow for
 MOST_SHARE = 0.05
 MOST_EPISODES = 5  # what comes back oftener than this is behaviour
 
@@ -46,14 +46,14 @@ def suspects(signals: Signals, reading: Reading, schema: Schema) -> list[Label]:
     means = np.abs(ndimage.uniform_filter1d(soften(signals.residuals[..., 0]) * sampled, SPAN, axis=0))
     gross = means > np.maximum(GROSS, 3 * np.quantile(means, 1 - MOST_SHARE, axis=0))
     found, taken = [], np.zeros(len(means), bool)
-    for channel in sorted(np.flatnonzero(gross.any(0)), key=lambda channel: -means[:, channel].max()):
+    for channel in sorted(np.flatnonzero(gross.mean(0) >= LEAST_SHARE), key=lambda channel: -means[:, channel].max()):
         wide = ndimage.maximum_filter1d(gross[:, channel], 2 * MARGIN + 1)
         episodes = [rows for (rows,) in ndimage.find_objects(ndimage.label(wide)[0])]
         if len(episodes) <= MOST_EPISODES and (taken | wide).mean() <= 3 * MOST_SHARE:
             times = [time_us[rows] for rows in episodes if not taken[rows].all()]
             found += [Label(moment(each[0]), moment(each[-1]), channel=channels[int(channel)]) for each in times]
             taken |= wide
-    return found if (gross.any(1) & taken).mean() >= LEAST_SHARE else []
+    return found
 
 
 def _met_in_other_folds(conditions: np.ndarray) -> np.ndarray:
