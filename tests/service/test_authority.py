@@ -1,3 +1,4 @@
+import polars as pl
 import pytest
 
 from satwarden.audit import keys
@@ -121,10 +122,13 @@ def test_a_retired_satellite_leaves_the_fleet_sends_nothing_and_keeps_its_record
         assert "Retired by admin" in served.admin.get("/satellites/sat").text
         refused = served.admin.post("/api/satellites/sat/frames", content=faulty_frames[540:].write_csv())
         assert (refused.status_code, "reinstate" in refused.text) == (422, True)
+        shared = faulty_frames[540:542].insert_column(0, pl.Series("satellite", ["sat", "other"]))
+        answer = served.admin.post("/api/frames", content=shared.write_csv()).json()
+        assert answer["intake"]["frames"] == 1 and "sat were left out" in answer["notes"][0]
         served.act("/api/satellites/sat/retire", 422)
         assert served.act("/api/satellites/sat/reinstate")["stopped"]
         assert served.post("sat", faulty_frames[540:])["intake"]["frames"] == 10
         logged = served.get("/api/audit/records?kind=retirement&by=admin")
         assert [row["record"]["act"] for row in logged] == ["reinstate", "retire"]
     assert sent == []
-    assert verify_state(served.service.folder).runs == 1
+    assert verify_state(served.service.folder).runs == 2

@@ -6,14 +6,16 @@ from datetime import timedelta
 
 import polars as pl
 import pytest
+from fastapi import FastAPI
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 import satwarden
 from satwarden import audit, runs
+from satwarden.connectors.yamcs.settings import Settings
 from satwarden.errors import OverloadError
 from satwarden.ingest import read_telemetry
-from satwarden.service import intake
+from satwarden.service import intake, yamcs
 from satwarden.service.plain_tables import PlainTables
 from satwarden.service.rows import Rows
 from satwarden.service.satellite import STRETCH
@@ -252,6 +254,25 @@ def test_a_watched_file_that_stalls_in_a_number_gives_no_cut_value(served, bench
         watch.look(), watch.look()
         assert served.get("/api/satellites/sat")["frames"] == frames
     assert served.post("sat", bench.frames(20))["intake"]["conflicting_values"] == 0
+
+
+def test_a_retired_satellite_s_files_and_link_wait_for_it(served, bench, tmp_path):
+    frames, path = bench.frames(40), tmp_path / "inbox/sat/pass.csv"
+    served.post("sat", frames[:20])
+    served.act("/api/satellites/sat/retire")
+    path.parent.mkdir(parents=True)
+    frames[20:].write_csv(path)
+    watch = FolderWatch(served.service, path.parents[1], settle_s=0)
+    watch.look()
+    assert served.get("/api/watched") == []
+
+    app, settings = FastAPI(), {"url": served.url, "satellites": {"sat": {"instance": "none"}}}
+    yamcs.connect(app, served.service, Settings.model_validate(settings))
+    assert app.state.link_statuses() == []
+
+    served.act("/api/satellites/sat/reinstate")
+    watch.look()
+    assert served.get("/api/satellites/sat")["frames"] == 40 and len(app.state.link_statuses()) == 1
 
 
 def test_a_first_table_with_a_frame_decades_ahead_makes_no_satellite(served, bench):

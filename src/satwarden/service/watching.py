@@ -19,6 +19,7 @@ from satwarden.service.database import Database
 
 SETTLE_S = 5.0  # a file must stay unchanged for this long
 UNFINISHED_S = 3600.0  # and for this long before a last line with no line break is believed
+UNFINISHED_LOG_S = 30.0  # less for commands, as frames are judged meanwhile as if the last had not been sent
 _IN_LINES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson")
 _PASSED_OVER = (".part", ".partial", ".tmp", ".filepart", ".crdownload", ".xml", ".xtce")  # packets find their own XTCE
 _SCHEMA = (
@@ -74,17 +75,23 @@ class FolderWatch:
         now = time.monotonic()
         self._seen = {found: self._seen.get(found, now) for found in self._unread()}
         self._begun &= self._seen.keys()
-        waits_s = {found: UNFINISHED_S if found in self._begun else self._settle_s for found in self._seen}
-        settled = [found for found, since in self._seen.items() if now - since >= waits_s[found]]
+        settled = [found for found, since in self._seen.items() if now - since >= self._wait_s(found)]
         # Commands go first, or the frames that came with them would be judged twice.
         for path, version in sorted(settled, key=lambda found: (not _is_log(found[0]), found[0])):
             if not self._service.jobs.stopping.is_set():
                 self._take(path, version)
 
+    def _wait_s(self, found: tuple[Path, Version]) -> float:
+        if found not in self._begun:
+            return self._settle_s
+        return UNFINISHED_LOG_S if _is_log(found[0]) else UNFINISHED_S
+
     def _unread(self) -> list[tuple[Path, Version]]:
         found = []
         for folder, subfolders, files in os.walk(self._folder):
             subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+            if Path(folder) == self._folder:  # their files wait, unread, in case they are reinstated
+                subfolders[:] = [name for name in subfolders if name not in self._service.retired]
             for path in (Path(folder, name) for name in files if not name.startswith((".", "~$"))):
                 try:
                     status = path.stat()
@@ -119,7 +126,7 @@ class FolderWatch:
             whole_lines = Path(scratch, path.name)
             with path.open("rb") as source, whole_lines.open("wb") as copy:
                 copy.writelines(line for line in source if line.endswith(b"\n"))
-            with suppress(InputError, MissionError, ModelError):  # the whole file will be taken or refused in its turn
+            with suppress(InputError):  # the whole file will be taken or refused in its turn
                 self._give(satellite, whole_lines)
         self._begun.add((path, version))
         _log.warning("A file's last line waits, as it has no line break", extra={"file": str(path)})

@@ -8,7 +8,7 @@ from functools import partial
 from fastapi import APIRouter, FastAPI
 
 from satwarden.connectors.yamcs.keeper import Acknowledged
-from satwarden.connectors.yamcs.link import Link, LinkStatus
+from satwarden.connectors.yamcs.link import ROUND_S, Link, LinkStatus
 from satwarden.connectors.yamcs.settings import Settings
 from satwarden.errors import NotFoundError
 from satwarden.incident import Incident
@@ -56,7 +56,7 @@ class _Keeper:
 
 def connect(app: FastAPI, service: Service, settings: Settings) -> None:
     """Each link has a thread, which ends with the service. Yamcs need not be up yet."""
-    service.check_names(settings.satellites)
+    service.check_names(settings.satellites.keys() - service.retired.keys())
     links = [_link(service, settings, name) for name in settings.satellites]
     for link in links:
         if link.feed.commanding:
@@ -64,7 +64,7 @@ def connect(app: FastAPI, service: Service, settings: Settings) -> None:
         service.jobs.once(f"Yamcs link of {link.satellite}", partial(_drive, link, service))
 
     def statuses() -> list[LinkStatus]:
-        return [link.status for link in links]
+        return [link.status for link in links if link.satellite not in service.retired]
 
     def troubled() -> int:
         return sum(bool(status.problems) or not status.connected for status in statuses())
@@ -85,6 +85,10 @@ def _drive(link: Link, service: Service) -> None:
     pause_s = 0.0
     with closing(link):
         while not service.jobs.stopping.wait(pause_s):
+            if link.satellite in service.retired:  # once it is reinstated, a new connection reads what was missed
+                link.close()
+                pause_s = ROUND_S
+                continue
             was_ready, pause_s = link.uplink.ready, link.persist()
             if link.uplink.ready and not was_ready and (satellite := _Keeper(service, link.satellite).satellite):
                 satellite.attend_soon()  # an approved order may have waited for this

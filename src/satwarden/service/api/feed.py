@@ -126,6 +126,9 @@ def _read_fleet(service: Service, path: Path, options: ReadOptions) -> tuple[lis
     for line in lines:
         name, _, row = line.partition(",")
         tables[name.strip('" ')].append(row)
+    retired = sorted(tables.keys() & service.retired.keys())
+    if len(retired) < len(tables):  # a shared feed must go on for the others
+        tables = {name: rows for name, rows in tables.items() if name not in retired}
     service.check_names(tables)
     plain = service.models.tables if options == ReadOptions() else None
     parsed = {name: plain and plain.parse(header, rows) for name, rows in tables.items()}
@@ -133,6 +136,7 @@ def _read_fleet(service: Service, path: Path, options: ReadOptions) -> tuple[lis
     for name, other in others.items():
         other.write_text("\n".join([header, *tables[name], ""]), "utf-8")
     contents, notes = _read(service, others, options)
+    notes += [f"The rows of {name} were left out, as it is retired." for name in retired]
     return [*((name, rows) for name, rows in parsed.items() if rows), *contents], notes
 
 
