@@ -83,9 +83,15 @@ class Model:
         notes = self.mission.channels
         return np.array([notes[name].limits if name in notes else (None, None) for name in self.channels], float).T
 
+    @cached_property
+    def unjudged_limits(self) -> dict[str, np.ndarray]:
+        """Likewise, for each of the other channels that has any."""
+        limited = {name: notes.limits for name, notes in self.mission.channels.items() if notes.limits != (None, None)}
+        return {name: np.array(limited[name], float) for name in sorted(limited.keys() - self.channels)}
+
     def check(self, channels: Collection[str], source: str) -> None:
         """Refuses telemetry of something else. A few channels may be missing: they show as stale."""
-        respelt = self._respelt(channels)
+        respelt = self.respellings(channels)
         given = {respelt.get(name, name) for name in channels}
         missing = [name for name in self.channels if name not in given]
         strangers = given - self._names
@@ -97,7 +103,15 @@ class Model:
 
     def conformed(self, telemetry: Telemetry) -> Telemetry:
         """With each channel in the letter case and the unit that the model learned it in."""
-        return telemetry.renamed(self._respelt(telemetry.channels)).in_units(self.units)
+        return telemetry.renamed(self.respellings(telemetry.channels)).in_units(self.units)
+
+    def respellings(self, channels: Iterable[str]) -> dict[str, str]:
+        """The model's names for those of these that differ from just one of them, and only in letter case."""
+        given = set(channels)
+        if not (strangers := given - self._names):
+            return {}
+        absent, present = _by_folded_name(self._names - given), _by_folded_name(strangers)
+        return {present[folded]: absent[folded] for folded in absent.keys() & present.keys()}
 
     def with_mission(self, mission: Mission) -> Model:
         """The same networks under other limits and policy."""
@@ -154,14 +168,6 @@ class Model:
                 draft.replace(target)
         except OSError as error:
             raise ModelError(f"{target}: cannot be written: {error.strerror}. Choose another place.") from error
-
-    def _respelt(self, channels: Iterable[str]) -> dict[str, str]:
-        """The model's names for those of these that differ from just one of them, and only in letter case."""
-        given = set(channels)
-        if not (strangers := given - self._names):
-            return {}
-        absent, present = _by_folded_name(self._names - given), _by_folded_name(strangers)
-        return {present[folded]: absent[folded] for folded in absent.keys() & present.keys()}
 
     @cached_property
     def _names(self) -> frozenset[str]:

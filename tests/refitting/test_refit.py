@@ -91,6 +91,16 @@ def test_a_model_ties_with_itself_and_fit_is_kept_from_the_held_back_part(model,
     assert late not in given
 
 
+def test_an_export_in_another_letter_case_is_learned_under_the_old_names(model, healthy, monkeypatch):
+    def fit(archive, *_, **__):
+        raise LookupError(archive.whole().channels)
+
+    monkeypatch.setattr("satwarden.training.fit", fit)
+    with pytest.raises(LookupError) as given:
+        satwarden.refit(healthy.telemetry.frame.rename(str.upper), model, commands=healthy.commands)
+    assert given.value.args == (healthy.telemetry.channels,)
+
+
 def test_what_follows_a_standing_change_is_learned_and_the_result_says_so(model, offer):
     brief = model.mission.detection.model_copy(update={"standing_after_s": 7200})
     old = model.with_mission(model.mission.model_copy(update={"detection": brief}))

@@ -67,7 +67,7 @@ def regimes(
         Digest(model),
         Spells(schema.cadence_s, schema.gap_s),
     )
-    for chunk in archive.chunks():
+    for chunk in map(model.conformed, archive.chunks()):
         state, output = engine.step(model, state, engine.Batch(chunk, log))
         digest.add(chunk, log, engine.Output(output.trace))  # without incidents, whose close-ups are not drawn here
         spells.add(output.trace.time_us, output.trace.regime)

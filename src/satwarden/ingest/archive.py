@@ -1,7 +1,8 @@
 """All the telemetry that the user gave, checked and ready to stream."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import polars as pl
 
@@ -29,6 +30,19 @@ class Archive:
     def rows(self) -> int:
         """Exact, except that a time shared by several pieces of a large archive counts once for each."""
         return sum(piece.rows for piece in self.pieces)
+
+    def renamed(self, names: Mapping[str, str]) -> "Archive":
+        def rekeyed(by_channel: Mapping[str, Any]) -> dict[str, Any]:
+            return {names.get(name, name): value for name, value in by_channel.items()}
+
+        pieces = [
+            replace(
+                piece.changed(lambda frame: frame.rename(dict(names), strict=False)), is_text=rekeyed(piece.is_text)
+            )
+            for piece in self.pieces
+        ]
+        facts: dict[str, Any] = {part: rekeyed(getattr(self, part)) for part in ("is_text", "units", "limits")}
+        return replace(self, pieces=pieces, **facts)
 
     def stretches(self) -> Iterator[Telemetry]:
         """Everything in time order, in whatever lengths are cheapest."""

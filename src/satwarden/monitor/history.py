@@ -96,13 +96,17 @@ def unseen(offered: Telemetry, pieces: Iterable[Piece]) -> tuple[Telemetry, Inta
     for new in offered.frame.get_columns()[1:]:
         if new.name in beside:
             old = beside[new.name]
-            same = new == old if new.dtype == old.dtype else new.cast(pl.String) == old.cast(pl.String)
+            same = new == old if new.dtype == old.dtype == pl.Float64 else _as_words(new) == _as_words(old)
             repeated, conflicting = repeated + int(same.sum()), conflicting + int((~same).sum())
             new = new.set(old.is_not_null(), None)
         wanted |= new.is_not_null().to_numpy()
         columns.append(new)
     fresh = Telemetry(pl.DataFrame(columns).filter(wanted), offered.units)
     return fresh, Intake(repeated_values=repeated, conflicting_values=conflicting)
+
+
+def _as_words(column: pl.Series) -> pl.Series:
+    return column.cast(pl.String).str.to_lowercase()
 
 
 def _stretches(telemetry: Telemetry) -> Iterator[Telemetry]:

@@ -62,6 +62,7 @@ def refit(
     old = model if isinstance(model, Model) else load(model)
     known = old.mission if mission is None else read_mission(mission)
     archive = open_telemetry(telemetry, options)
+    archive = archive.renamed(old.respellings(archive.channels))
     log, faults = read_commands(commands, options), read_labels(labels, options)
     backtest = Backtest(old, archive, log, faults, progress)
 
