@@ -100,7 +100,7 @@ def rehearse(
         model = rehearsal.learn(seed)
         progress("Flying", 0, 0)
         logged = rehearsal.rehearse(out, model, spacecraft, hours=6)
-    for line in [*map(describe, logged)] or ["Nothing passed the gates for acting alone. The report says why."]:
+    for line in [*map(describe, logged)] or ["Nothing passed the gates for running unattended. The report says why."]:
         terminal.say(line)
     terminal.say(f"Report: {out / 'report.html'}")
 

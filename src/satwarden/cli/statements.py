@@ -52,7 +52,7 @@ def reject(
     reason: Reason = "",
     out: Out = None,
 ) -> None:
-    """Veto a procedure for this incident, until you approve it.
+    """Reject a procedure for this incident, until you approve it.
 
     \b
     Example: satwarden respond reject run sat-0001 --reason "imaging until noon"
