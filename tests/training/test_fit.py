@@ -118,9 +118,14 @@ def test_another_mission_may_change_limits_but_not_what_was_learned(fitted):
         fitted.with_mission(satwarden.Mission(detection={"false_alarms_per_day": 1}))
 
 
-def test_a_broken_limit_is_told_even_on_a_channel_that_is_not_judged(fitted, tmp_path):
-    outcome = satwarden.triage(rig(6000), fitted, out=tmp_path, mission=Mission(channels={"rare": {"limits": [2, 3]}}))
-    assert not outcome.incidents and "HARD LIMIT BROKEN by rare" in outcome.notes[-1]
+def test_a_broken_limit_is_told_once_an_hour_even_on_a_channel_that_is_not_judged(fitted):
+    model, frame = fitted.with_mission(Mission(channels={"rare": {"limits": [2, None]}})), rig(6000)
+    outcome, monitor = satwarden.triage(frame, model), satwarden.Monitor(model)
+    assert not outcome.incidents and {(each.kind, each.channels) for each in outcome.notices} == {("limit", ("rare",))}
+    assert [frame["time"].search_sorted(each.time) for each in outcome.notices] == [0, 400, 800, 1200]
+    for part in frame.iter_slices(300):
+        monitor.push(part)
+    assert monitor.notices == outcome.notices
 
 
 def test_the_same_fit_twice_is_the_same_model(fitted):

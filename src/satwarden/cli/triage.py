@@ -81,7 +81,7 @@ def show(outcome: Outcome, folder: Path) -> None:
         terminal.say(f"{incident.id} is withdrawn: the late data shows no incident there.")
     if stale := outcome.stale_channels:
         terminal.say(f"Stale, and so not judged at the end: {_some(stale)}.")
-    for notice in [each for each in outcome.notices if each.kind == "no_effect"][-_MOST_NOTES:]:
+    for notice in [each for each in outcome.notices if each.kind in ("no_effect", "limit")][-_MOST_NOTES:]:
         terminal.say(notice.text)
     still_open = sum(incident.cleared is None for incident in outcome.incidents)
     terminal.say(

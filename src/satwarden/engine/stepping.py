@@ -8,7 +8,7 @@ from satwarden.detection.detector import Detector, Memory, Observation
 from satwarden.detection.history import History
 from satwarden.detection.inputs import Cursor, Reading
 from satwarden.detection.perception import Signals
-from satwarden.engine import foreseeing
+from satwarden.engine import foreseeing, limits
 from satwarden.engine.adaptation import end_epoch
 from satwarden.engine.state import Batch, Output, Samples, State
 from satwarden.engine.tracker import Tracker
@@ -27,10 +27,11 @@ class _Perceived(NamedTuple):
 
 def step(model: Model, state: State, batch: Batch | Samples) -> tuple[State, Output]:
     """Takes a batch of any length."""
-    samples = batch if isinstance(batch, Samples) else _as_samples(model, batch)
+    tracker = Tracker(model, state.watch, batch.recomputed)
+    samples = batch if isinstance(batch, Samples) else _as_samples(tracker, batch)
     if len(samples.time_us) and samples.time_us[0] <= state.clock_us:
         raise InputError("The engine takes frames in time order. Use Monitor or triage, which put late ones in place.")
-    tracker, blocks = Tracker(model, state.watch, batch.recomputed), _perceive(model.detector, state, samples)
+    blocks = _perceive(model.detector, state, samples)
     cursor, (history, means), baseline = state.cursor, state.memory, state.baseline
     following = next(blocks, None)
     while block := following:
@@ -46,9 +47,10 @@ def step(model: Model, state: State, batch: Batch | Samples) -> tuple[State, Out
     return State(cursor, Memory(history, means), baseline, tracker.watch), tracker.output()
 
 
-def _as_samples(model: Model, batch: Batch) -> Samples:
-    telemetry = model.conformed(batch.telemetry)
-    return Samples(telemetry.time_us, model.detector.schema.numbers(telemetry), batch.commands)
+def _as_samples(tracker: Tracker, batch: Batch) -> Samples:
+    telemetry = tracker.model.conformed(batch.telemetry)
+    limits.note_breaches(tracker, telemetry)  # here, as samples hold only what the model reads
+    return Samples(telemetry.time_us, tracker.model.detector.schema.numbers(telemetry), batch.commands)
 
 
 def _perceive(detector: Detector, state: State, samples: Samples) -> Iterator[_Perceived]:

@@ -79,7 +79,8 @@ def _clone(original: str, copy: str) -> None:
 def _finish(run: Run, place: Path) -> Draft:
     """A quiet satellite gets no pages of its own, which would be most of its size."""
     run.append(records.Profiled(profile=_profile(run.model, run.timeline.state)))
-    run.commit(publish=bool(run.incidents or run.timeline.ledger.withdrawn), sign=False)
+    has_news = run.incidents or run.timeline.ledger.withdrawn or run.timeline.state.watch.muted_until_us
+    run.commit(publish=bool(has_news), sign=False)
     return Draft(place, run.store.log.frontier.root.hex())
 
 

@@ -42,6 +42,8 @@ def read_standing(store: Store, size: int | None = None) -> Standing:
     views = {entry.position: entry.record.incident for entry in standing(records.Decision)}
     latest = {view.id: view for view in views.values()}
     early = {view.id: at for at, view in views.items() if view.updated - view.raised <= EARLY}
+    notices = [entry.record.notice for entry in standing(records.Noticed)]
+    broken = {notice.channels: notice.text for notice in notices if notice.kind == "limit"}  # the latest of each
     profiled = entries(Profiled)[-1]
     watched = Watched(
         name=started.satellite or "",
@@ -60,8 +62,8 @@ def read_standing(store: Store, size: int | None = None) -> Standing:
         fed=frozenset(entry.record.sha256 for entry in entries(Fed)),
         frames=sum(step.frames for step in steps),
         is_calibrated=bool(started.record.trims),
-        stale=report.stale_channels([entry.record.notice for entry in standing(records.Noticed)]),
-        notes=[note for entry in entries(records.DumpRead)[-1:] for note in entry.record.notes],
+        stale=report.stale_channels(notices),
+        notes=[*broken.values(), *(note for entry in entries(records.DumpRead)[-1:] for note in entry.record.notes)],
         has_report="report.html" in store.manifest.hashes,
     )
 

@@ -88,7 +88,6 @@ class Run:
         self._half_taken = False
         changed = [incident for incident in self.incidents if incident != before.get(incident.id)]
         notices = [notice for _, notice in ledger.notices]
-        notes += tuple(self._unjudged_breaches())
         return Outcome(self.incidents, changed, ledger.withdrawn[withdrawn_before:], notices, notes, intake)
 
     def hear(self, feedback: Feedback, by: str, note: str = "") -> records.FeedbackGiven:
@@ -182,13 +181,6 @@ class Run:
             f"The newest frame, at {moment(self.timeline.clock_us):%Y-%m-%d %H:%M:%S} UTC, lies far ahead of the rest. "
             "If its time stamp is wrong, start a new run: all frames before it count as late, and so never act."
         ]
-
-    def _unjudged_breaches(self) -> Iterator[str]:
-        """Only a judged channel can raise an incident, and these must not pass in silence."""
-        for name, breach in self._recorder.digest.breaches.items():
-            if name not in self.model.channels:
-                last = f"{moment(breach.last_us):%Y-%m-%d %H:%M:%S} UTC"
-                yield f"HARD LIMIT BROKEN by {name}, last at {last}. It is not judged, so it has no incident."
 
     def _judge(self, new_frames: int, progress: Progress) -> None:
         start, end = self.timeline.frames, self.timeline.frames + new_frames

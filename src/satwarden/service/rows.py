@@ -70,7 +70,9 @@ class _Plan(NamedTuple):
 
 @lru_cache(maxsize=256)
 def _plan(model: Model, layout: Layout) -> _Plan | None:
-    """None if the rows were admitted for another model, whose types or units are not this one's."""
+    """None if only a table will do: one of another model's types or units, or with limits on unjudged channels."""
+    if model.unjudged_limits.keys() & layout.names:
+        return None
     columns, states = {name: column for column, name in enumerate(layout.names, 1)}, model.states
     known = [(columns[name], place, name) for place, name in enumerate(model.sources) if name in columns]
     empty = layout.telemetry([])
