@@ -15,9 +15,12 @@ import polars as pl
 import rig
 
 import satwarden
-from satwarden.telemetry import CLOCK, microseconds
+from satwarden.ingest import open_telemetry
+from satwarden.monitor import HORIZON
+from satwarden.runs.run import create_run
+from satwarden.telemetry import CLOCK, Commands, microseconds
 
-CHANNELS, DAY_S, ORBIT_S, PASS_S = 8, 86_400, 5_700, 600
+CHANNELS, DAY_S, ORBIT_S, PASS_S, PASSES_A_DAY = 8, 86_400, 5_700, 600, 16
 START_US = microseconds(datetime(2020, 1, 1, tzinfo=UTC))
 
 
@@ -30,6 +33,15 @@ def day(number: int) -> pl.DataFrame:
         values[number % CHANNELS, 40_000:41_000] += 0.5
     frame = pl.DataFrame({f"channel_{place}": row.round(3) for place, row in enumerate(values)})
     return frame.insert_column(0, pl.Series("time", START_US + second * 10**6).cast(CLOCK))
+
+
+def grow_by_passes(run: Path, model: Path, days: int) -> None:
+    """A log as long as appending each pass leaves. To save hours, a pass holds only its first frames and a command."""
+    with create_run(run, satwarden.load(model), "sat", HORIZON) as opened:
+        for number in range(1, days + 1):
+            for frames in day(number).iter_slices(DAY_S // PASSES_A_DAY):
+                opened.take(open_telemetry(frames[:128]), Commands(frames[:1].select("time", command=pl.lit("PING"))))
+                opened.commit(publish=False)
 
 
 def main() -> None:
@@ -45,12 +57,15 @@ def main() -> None:
         for number in range(1, days + 1):
             day(number).write_parquet(work / f"days/{number:04d}.parquet")
         day(days + 1)[:PASS_S].write_csv(work / "pass.csv")
-        run = work / f"run-{days}"
+        run, grown = work / f"run-{days}", work / f"grown-{days}"
+        grow_by_passes(grown, work / "model", days)
         print(f"{days} days, {days * DAY_S:,} frames, {(days + 1) // 7} faults")
         for name, arguments in {
             "triage": ("triage", work / "days", "--model", work / "model", "--out", run),
             "triage --append a pass": ("triage", work / "pass.csv", "--out", run, "--append"),
             "audit verify": ("audit", "verify", run),
+            "grown by passes: append": ("triage", work / "pass.csv", "--out", grown, "--append"),
+            "grown by passes: verify": ("audit", "verify", grown),
         }.items():
             print(f"  {name:24}{rig.command(*arguments)}", flush=True)
         incidents, report_mb = pl.read_json(run / "incidents.json").height, (run / "report.html").stat().st_size / 1e6

@@ -1,7 +1,6 @@
 """The commands received so far, and the times for which they are known. Outside those, commands are unknown."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
 
 import polars as pl
 
@@ -29,8 +28,8 @@ class CommandLog:
         )
         return Commands(fresh)
 
-    def add(self, fresh: Sequence[Commands]) -> None:
-        frame = pl.concat([log.frame for log in (self.commands, *fresh)], how="diagonal_relaxed", rechunk=True)
+    def add(self, fresh: Commands) -> None:
+        frame = pl.concat([self.commands.frame, fresh.frame], rechunk=True)
         self.commands = Commands(frame.sort(TIME, maintain_order=True))
         self._times_us = self.commands.time_us
 

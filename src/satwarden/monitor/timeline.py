@@ -116,7 +116,7 @@ class Timeline:
             late = fresh.between(floor_us, self.clock_us)
             intake = Intake(late_commands=len(late.frame), expired_commands=len(expired.frame))
         if len(fresh.frame):
-            self.commands.add([fresh])
+            self.commands.add(fresh)
             self._changed_from_us = min(self._changed_from_us, int(fresh.time_us[0]))
         self._changed_from_us = min(self._changed_from_us, self.commands.cover(after_us, last_us))
         return CommandsTaken(fresh, after_us, max(after_us, last_us), intake)

@@ -83,7 +83,8 @@ class Shelf:
     def add_commands(self, log: CommandLog, received: Sequence[CommandsReceived]) -> None:
         for record in received:
             log.cover(to_clock_us(record.known_after), to_clock_us(record.known_until))
-        log.add([Commands(self._table(record.file)) for record in received if record.file])
+        if files := [self.source.read(record.file) for record in received if record.file]:
+            log.add(Commands(pl.read_parquet(files)))  # in one call, as a year of passes leaves thousands
 
     def state(self, name: str) -> State:
         return packing.unpack(self.source.read(name), State)

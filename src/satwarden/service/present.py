@@ -38,7 +38,7 @@ class Present:
     def after(timeline: Timeline, knows_commands: bool) -> Present:
         """Carries on from where a run stands, and keeps nothing that only a rewind would need."""
         old, commands = timeline.ledger, CommandLog()
-        commands.add([timeline.commands.between(timeline.floor_us, AFTER_US)])
+        commands.add(timeline.commands.between(timeline.floor_us, AFTER_US))
         ledger = Ledger(old.satellite, old.issued, dict(old.ids), dict(old.latest), list(old.withdrawn))
         notices = [notice for _, notice in old.notices[-_NOTICES_KEPT:]]
         known = commands if knows_commands else None
@@ -55,7 +55,7 @@ class Present:
 
     def add_commands(self, fresh: Commands) -> None:
         self.commands = self.commands or CommandLog()
-        self.commands.add([fresh])
+        self.commands.add(fresh)
 
     def judge(self, rows: Rows) -> tuple[engine.State, engine.Output]:
         """Runs the engine on its next frames, and changes nothing."""
