@@ -52,6 +52,13 @@ def test_a_fault_in_the_first_minutes_is_raised_when_it_begins_and_stays_open(mo
     assert (incident.channels[0], incident.cleared) == ("bus_voltage", None)
 
 
+def test_a_fault_that_fills_half_of_the_window_raises_nothing_before_it_begins(model):
+    scenario = constellation(24, hours=6, seed=102, events=("storm", "upload"))
+    for name in ("sat12", "sat18"):
+        flight = scenario.flights[name]
+        assert watch(model, flight.telemetry[:1024], flight.commands)[1][0].raised >= flight.labels[0].start
+
+
 def test_a_unit_that_is_dead_from_the_start_is_left_to_alarm(model, sibling):
     dead = Telemetry(sibling.telemetry.frame.with_columns(pl.col("computer_current") + 0.3))
     found = calibrate(model, open_telemetry(dead), sibling.commands)

@@ -7,6 +7,7 @@ offsets by what the networks still find amiss.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 import numpy as np
 
@@ -23,6 +24,7 @@ MOST_GAIN = 1.25
 _ROUNDS = 6
 _RELIEF_OF_ONE, _RELIEF_OF_ALL = 2.5, 0.5  # the fall in misfit, of any channel or on average, that earns a calibration
 _CORRECTED_FRAMES = 640
+_NEVER = datetime.max.replace(tzinfo=UTC)
 _DAMPING = 0.7  # channels explain each other, so correcting all of them in full would overshoot
 
 
@@ -38,6 +40,15 @@ def calibrate(model: Model, archive: Archive, commands: Commands | None = None) 
     if len(first) < LEAST_FRAMES:
         return Calibration({}, (f"Not calibrated against its family, which takes {LEAST_FRAMES} frames.",))
     first = first[: len(first) // BLOCK * BLOCK]
+    found = _calibrated(model, first, commands)
+    if found.trims and len(first) > WINDOW // 2 and (raised := _first_raise(model, first, commands, found)) < _NEVER:
+        # A fault that fills much of the window bends the calibration, and so raises an incident before it begins.
+        shorter = _calibrated(model, first[: WINDOW // 2], commands)
+        return shorter if _first_raise(model, first, commands, shorter) > raised else found
+    return found
+
+
+def _calibrated(model: Model, first: Telemetry, commands: Commands | None) -> Calibration:
     alignment = _aligned(model, first, commands)
     if alignment and (healthy := alignment.unexplained_start()):
         # A sibling differs from its first frame on. What fits only the later ones is a fault that began among them.
@@ -81,9 +92,16 @@ def _within_bounds(model: Model, alignment: Alignment) -> tuple[dict[str, Trim],
     return trims, [model.channels[n] for n in np.flatnonzero(~within)]
 
 
+def _judged(model: Model, first: Telemetry, commands: Commands | None, trims: dict[str, Trim]) -> engine.Output:
+    return engine.step(model, engine.start(model, model.mission.name, trims), engine.Batch(first, commands))[1]
+
+
+def _first_raise(model: Model, first: Telemetry, commands: Commands | None, calibration: Calibration) -> datetime:
+    return min((view.raised for view in _judged(model, first, commands, calibration.trims).changes), default=_NEVER)
+
+
 def _corrected(model: Model, first: Telemetry, commands: Commands | None, trims: dict[str, Trim]) -> dict[str, Trim]:
-    state = engine.start(model, model.mission.name, trims)
-    trace = engine.step(model, state, engine.Batch(first, commands))[1].trace[2 * BLOCK :]
+    trace = _judged(model, first, commands, trims).trace[2 * BLOCK :]
     errors, spread = (np.ma.masked_invalid(array) for array in (trace.measured - trace.expected, trace.spread))
     early = np.ma.median(errors[:EARLY_FRAMES], 0)
     weights = trust((errors - early) / (3 * spread)) / spread**2
