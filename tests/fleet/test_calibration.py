@@ -3,6 +3,8 @@ import polars as pl
 import pytest
 
 from satwarden import engine, packing
+from satwarden.channels import Trim
+from satwarden.fleet import calibration
 from satwarden.fleet.calibration import calibrate
 from satwarden.ingest import open_telemetry
 from satwarden.simulator import Fault, simulate
@@ -52,11 +54,17 @@ def test_a_fault_in_the_first_minutes_is_raised_when_it_begins_and_stays_open(mo
     assert (incident.channels[0], incident.cleared) == ("bus_voltage", None)
 
 
-def test_a_fault_that_fills_half_of_the_window_raises_nothing_before_it_begins(model):
-    scenario = constellation(24, hours=6, seed=102, events=("storm", "upload"))
-    for name in ("sat12", "sat18"):
-        flight = scenario.flights[name]
-        assert watch(model, flight.telemetry[:1024], flight.commands)[1][0].raised >= flight.labels[0].start
+def test_a_calibration_that_its_window_bent_into_alarm_is_made_again_on_less(model, sibling, monkeypatch):
+    """A fault bends it so only under thresholds as fine as days of training give, so here the bend is put in."""
+    correct = calibration._corrected
+
+    def bent(model, first, commands, trims):
+        bend = {"computer_current": Trim(offset=0.3)} if len(first) > calibration.WINDOW // 2 else {}
+        return correct(model, first, commands, trims) | bend
+
+    monkeypatch.setattr(calibration, "_corrected", bent)
+    found = calibrate(model, open_telemetry(sibling.telemetry), sibling.commands)
+    assert "first 512 frames" in found.notes[0] and abs(found.trims["computer_current"].offset) < 0.1
 
 
 def test_a_unit_that_is_dead_from_the_start_is_left_to_alarm(model, sibling):
