@@ -179,6 +179,8 @@ def read_mission(source: MissionInput) -> Mission:
         raise MissionError(f"{path}: not UTF-8 text. Give a mission file, saved as UTF-8.") from error
     except yaml.YAMLError as error:
         raise MissionError(f"{path}: not valid YAML. Correct this and try again: {error}") from error
+    except RecursionError as error:
+        raise MissionError(f"{path}: nested too deeply for a mission file. Check that its brackets close.") from error
     except ValidationError as error:
         raise MissionError(f"{path}: correct the mission file.\n{_mistakes(error)}") from error
 

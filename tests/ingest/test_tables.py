@@ -227,6 +227,13 @@ def test_an_archive_that_unpacks_out_of_all_proportion_is_refused(pack, read, wr
         read(write(pack(bytes(70 * 2**20))))
 
 
+def test_a_zip_whose_member_has_lost_its_name_is_refused(read, write):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as bundle:
+        bundle.writestr("pass.csv", CLEAN)
+    with pytest.raises(InputError, match="holds no telemetry"):
+        read(write(packed.getvalue().replace(b"pass.csv", b"\0ass.csv")))
+
+
 def test_a_missing_extra_names_its_install_command(read, write, monkeypatch):
     monkeypatch.setitem(sys.modules, "fastexcel", None)
     with pytest.raises(InputError, match=r"pip install 'satwarden\[excel\]'"):

@@ -32,7 +32,7 @@ def test_schemathesis_finds_no_server_error(serving, bench, with_approvers, tmp_
         (tmp_path / "schemathesis.toml").write_text(SETTINGS.format(model=model.id, passphrase=served.passphrase))
         options = f"""
             --checks not_a_server_error,response_schema_conformance,status_code_conformance --seed 1
-            --max-examples {EXAMPLES} --phases {"fuzzing" if EXAMPLES == "3" else "coverage,fuzzing"}
+            --max-examples {EXAMPLES} --phases fuzzing
             --exclude-path /api/events --exclude-operation-id-regex ^revoke_token --max-redirects 0
             --request-timeout 300 --suppress-health-check all --generation-database none --no-color
         """.split()

@@ -186,6 +186,7 @@ def test_too_little_data_says_how_much_is_needed():
         ("components:\n  a: {channels: [slow]}\n  a: {channels: [current]}", "given twice"),
         ("channels: {current: {limits: [2, 1]}}", "low, high"),
         ("components: [", "not valid YAML"),
+        pytest.param("components: " + "[" * 5000, "nested too deeply", id="deep"),
     ],
 )
 def test_a_mistake_in_the_mission_file_is_named(tmp_path, text, cause):

@@ -118,7 +118,7 @@ def _members(archive: File) -> Iterator[tuple[File, IO[bytes]]]:
     elif start == b"PK\x03":
         unpacked_size(archive)
         with zipfile.ZipFile(archive.path) as bundle:
-            for name in _wanted([member.filename for member in bundle.infolist() if not member.is_dir()], archive):
+            for name in _wanted([name for name in bundle.namelist() if name and not name.endswith("/")], archive):
                 yield inside(name), bundle.open(name)
     else:
         with tarfile.open(archive.path) as tape:
