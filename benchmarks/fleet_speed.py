@@ -1,15 +1,12 @@
 """`satwarden fleet` as a whole process, with its record and reports: frames a second, memory and disk.
 
-    python benchmarks/fleet_speed.py WORK --satellites 100 --peer PYTHON SCRIPT
     python benchmarks/fleet_speed.py WORK --satellites 100 1000 --frames 256
 
-WORK is a folder for the model. One satellite in ten has a fault. The peer is a script that prints JSON with
-`frames_per_s` for 41 channels, after the Python that can run it.
+WORK is a folder for the model. One satellite in ten has a fault.
 """
 
 import argparse
 import json
-import subprocess
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -43,9 +40,6 @@ def measure(satellites, given):
         print(f"  {frames / cost.wall_s:,.0f} frames a second; {frames / cost.cpu_s:,.0f} a second of processor time")
         print(f"  Disk {disk_mb / satellites:.1f} MB a satellite; largest state {state_mb:.2f} MB")
         print(f"  audit verify: {rig.command('audit', 'verify', run)}", flush=True)
-    if given.peer:
-        peer = json.loads(subprocess.check_output(given.peer))["frames_per_s"]
-        print(f"  The peer: {peer} frames a second. Ratio: {frames / cost.wall_s / peer:.1f}")
 
 
 if __name__ == "__main__":
@@ -55,7 +49,6 @@ if __name__ == "__main__":
     parser.add_argument("--frames", type=int, default=4320, help="Of each satellite.")
     parser.add_argument("--scatter", type=float, default=0, help="Offsets to calibrate, as a share of each range.")
     parser.add_argument("--workers", type=int, default=2, help="0 is one process.")
-    parser.add_argument("--peer", nargs=2, metavar=("PYTHON", "SCRIPT"))
     given = parser.parse_args()
     given.work.mkdir(parents=True, exist_ok=True)
     for satellites in given.satellites:
