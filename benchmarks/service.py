@@ -33,6 +33,7 @@ class Client:
         self.port, self.token, self.idle = port, token, []
 
     async def ask(self, method, path, body=b""):
+        self.idle = [pair for pair in self.idle if not pair[0].at_eof()]  # the service closes one that lies idle
         reader, writer = self.idle.pop() if self.idle else await asyncio.open_connection("127.0.0.1", self.port)
         head = f"{method} {path} HTTP/1.1\r\nHost: bench\r\nAuthorization: Bearer {self.token}\r\n"
         writer.write(f"{head}Content-Type: text/csv\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body)
