@@ -7,6 +7,7 @@ import sys
 from satwarden.policy import Procedure
 
 EXAMPLES = os.environ.get("SATWARDEN_EXAMPLES", "3")
+LOCKING_OUT = "^(revoke_token|remove_user|change_user)"  # it learns its own name, and would turn them on itself
 # Half of the requests name things that exist, or nearly all would end at a 404.
 SETTINGS = """
 [dictionaries]
@@ -33,7 +34,7 @@ def test_schemathesis_finds_no_server_error(serving, bench, with_approvers, tmp_
         options = f"""
             --checks not_a_server_error,response_schema_conformance,status_code_conformance --seed 1
             --max-examples {EXAMPLES} --phases fuzzing
-            --exclude-path /api/events --exclude-operation-id-regex ^revoke_token --max-redirects 0
+            --exclude-path /api/events --exclude-operation-id-regex {LOCKING_OUT} --max-redirects 0
             --request-timeout 300 --suppress-health-check all --generation-database none --no-color
         """.split()
         command = [sys.executable, "-m", "schemathesis.cli", "run", f"{served.url}/openapi.json", *options]

@@ -32,6 +32,7 @@ from satwarden.service.access import Access
 from satwarden.service.database import Database
 from satwarden.service.events import Events
 from satwarden.service.folder import StateFolder, is_satellite_name
+from satwarden.service.heap import trim_heap
 from satwarden.service.intake import Delivery, Dispatcher, Receipt
 from satwarden.service.jobs import Jobs
 from satwarden.service.journal import Journal
@@ -209,6 +210,7 @@ class Service:
         undo.callback(self.jobs.stop)
         self.jobs.every(0.1, "sealing", self._seal_what_is_due)
         self.jobs.every(5, "trimming the journal", self.journal.trim)
+        self.jobs.every(20, "trimming the heap", trim_heap)
         self.jobs.every(60, "anchoring", self._anchor)
         self.jobs.every(EVERY_S, "shadow", self.shadow.catch_up)
         self.metrics.watch(self)
