@@ -85,6 +85,6 @@ def hire(workers: int | None, scheduler: str | None, shared: Sequence[Path]) -> 
     try:
         from satwarden.fleet import cluster
     except ImportError:
-        raise RunError("Workers need an extra. In satwarden's folder, run: pip install '.[fleet]'") from None
+        raise RunError("Workers need an extra. Run: pip install 'satwarden[fleet]'") from None
     with cluster.start(workers) if workers else cluster.join(scheduler or "", shared) as crew:
         yield crew

@@ -9,4 +9,4 @@ from satwarden.errors import InputError
 try:
     import yamcs.client  # noqa: F401
 except ImportError:
-    raise InputError("Yamcs needs an extra. In satwarden's folder, run: pip install '.[yamcs]'") from None
+    raise InputError("Yamcs needs an extra. Run: pip install 'satwarden[yamcs]'") from None
