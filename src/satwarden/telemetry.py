@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
@@ -90,6 +90,9 @@ class Commands:
     """A command log: `time` (`CLOCK`, sorted) and `command` (String). Empty means that none were sent."""
 
     frame: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema={TIME: CLOCK, "command": pl.String}))
+    unknown_us: tuple[
+        tuple[int, int], ...
+    ] = ()  # it does not speak for the frames after each first time, to the second
 
     @cached_property
     def time_us(self) -> np.ndarray:
@@ -97,7 +100,23 @@ class Commands:
 
     def between(self, after_us: int, until_us: int) -> Commands:
         first, last = np.searchsorted(self.time_us, [after_us, until_us], side="right")
-        return Commands(self.frame[int(first) : int(last)])
+        unknown_us = ((max(after, int(after_us)), min(until, int(until_us))) for after, until in self.unknown_us)
+        return Commands(self.frame[int(first) : int(last)], tuple(span for span in unknown_us if span[0] < span[1]))
+
+    def unknown_during(self, spans_us: Iterable[tuple[int, int]]) -> Commands:
+        """Without the commands of these spans, in which it then does not say that none were sent either."""
+        marked = Commands(self.frame, (*self.unknown_us, *spans_us))
+        return replace(marked, frame=self.frame.filter(marked.knows(self.time_us))) if marked.unknown_us else self
+
+    def knows(self, time_us: np.ndarray) -> np.ndarray:
+        if not self.unknown_us:
+            return np.ones(len(time_us), bool)
+        begun, ended = (edges_us.searchsorted(time_us) for edges_us in np.sort(self.unknown_us, 0).T)
+        return begun == ended
+
+    def shifted(self, shift_us: int) -> Commands:
+        frame = self.frame.with_columns(pl.col(TIME) + pl.duration(microseconds=shift_us))
+        return Commands(frame, tuple((after + shift_us, until + shift_us) for after, until in self.unknown_us))
 
     def listed(self, after_us: int = -(2**62), until_us: int = 2**62) -> list[tuple[int, str]]:
         """The time and text of each."""

@@ -2,13 +2,16 @@
 
 from datetime import UTC, datetime, timedelta
 
+import numpy as np
 import polars as pl
 import pytest
 
 import satwarden
-from satwarden import runs, simulator
+from satwarden import audit, runs, simulator
+from satwarden.analysis.runner import Runner, open_history
+from satwarden.service.registry.stored_input import stored_input
 from satwarden.simulator.flight import START
-from satwarden.telemetry import moment
+from satwarden.telemetry import microseconds, moment
 
 pytestmark = pytest.mark.filterwarnings("ignore:Frames older than the horizon", "ignore:Values in conflict")
 
@@ -66,6 +69,41 @@ def test_the_grounds_commands_are_not_called_lost_when_a_boot_is_placed_too_earl
         out = tmp_path / "run" if "run" in given else None
         outcome = satwarden.triage(pl.concat([before, boot]), model, commands, out=out)
     assert lost_commands(outcome.notices) == []
+
+
+@pytest.fixture(scope="module")
+def rebooted():
+    """Hours of which the last third has uptimes for stamps, after ten minutes of silence. And the ground's log."""
+    flown = simulator.simulate(hours=9, seed=3)
+    frames, up = flown.telemetry.frame, START + timedelta(hours=6)
+    heard = frames.filter(~pl.col("time").is_between(up - timedelta(minutes=10), up, "left"))
+    return restamped(heard, up, datetime(1970, 1, 1, tzinfo=UTC) - up), flown.commands.frame, up
+
+
+def test_a_backtest_sees_the_same_commands_beside_a_moved_boot_as_triage_does(model, rebooted):
+    frames, commands, _ = rebooted
+    archive, model, log = open_history(frames, model, commands, None)
+    trace = Runner(model, log).advance(archive.whole()).trace
+    shown = satwarden.triage(frames, model, commands).scores("payload_current")
+    assert shown["expected"].to_numpy() == pytest.approx(trace.expected[:, model.channels.index("payload_current")])
+
+
+def test_nothing_is_learned_from_commands_beside_a_moved_boot(bench):
+    frames, sent = bench.frames(3000), np.cumsum(np.random.default_rng(0).integers(40, 90, 44))
+    kicked = np.convolve(np.isin(np.arange(3000), sent), np.ones(12))[:3000]
+    frames = frames.with_columns(pl.col("a") + kicked).filter(~pl.int_range(3000).is_between(1000, 1029))
+    frames = restamped(frames, bench.time(1030), datetime(1970, 1, 1, tzinfo=UTC) - bench.time(1030))
+    [effect] = satwarden.fit(frames, commands=bench.commands(*sent.tolist())).forecaster.effects.commands
+    assert effect.uses == np.sum(sent < 1000)
+    assert [(each.channel, round(each.change)) for each in effect.reactions] == [("a", 1)]
+
+
+def test_a_runs_stored_input_keeps_them_unknown_for_another_model(model, rebooted, tmp_path):
+    frames, commands, up = rebooted
+    satwarden.triage(frames[2050:2200], model, commands, out=tmp_path / "run")
+    with audit.read_store(tmp_path / "run") as store:
+        _, log = stored_input(store)
+    assert log.knows(microseconds(up) - np.array([15, 8]) * 60 * 10**6).tolist() == [True, False]
 
 
 def test_commands_that_came_with_a_dump_from_the_past_are_not_laid_on_the_true_past(bench):

@@ -7,21 +7,19 @@ from satwarden.channels import Trims
 from satwarden.engine.state import Batch, Output, start
 from satwarden.engine.step import step
 from satwarden.engine.stream.admission import as_read
-from satwarden.ingest import Archive, ReadOptions, open_telemetry
-from satwarden.ingest.choice import telling_apart
+from satwarden.ingest import Archive, ReadOptions, open_telemetry, read_commands
 from satwarden.models.model import Model, load
 from satwarden.telemetry import Commands, Telemetry
 
 
 def open_history(
-    telemetry: Any, model: Model | str | PathLike[str], options: ReadOptions | None
-) -> tuple[Archive, Model]:
-    """The telemetry, and the model as the options would have it. They must suit each other."""
+    telemetry: Any, model: Model | str | PathLike[str], commands: Any, options: ReadOptions | None
+) -> tuple[Archive, Model, Commands | None]:
+    """The telemetry with its commands, and the model as the options would have it. They must suit each other."""
     model = model if isinstance(model, Model) else load(model)
-    archive = telling_apart(open_telemetry(telemetry, options), model.names)
-    model = as_read(model, archive)
+    model, archive = as_read(model, open_telemetry(telemetry, options))
     model.check(archive.channels, archive.name)
-    return archive, model
+    return archive, model, archive.beside(read_commands(commands, options))
 
 
 class Runner:

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from enum import StrEnum
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -58,7 +57,7 @@ def serve(
     from satwarden.engine.stream.admission import as_read, ignoring_exactly
     from satwarden.ingest.database import described_channels
     from satwarden.mission import read_mission
-    from satwarden.models.model import load
+    from satwarden.models.model import Model, load
     from satwarden.service import console, kernel_validation, present, server, watch_folder
     from satwarden.service.api import create_app
     from satwarden.service.core import Service
@@ -71,7 +70,10 @@ def serve(
     loaded, known = load(model), None if mission is None else read_mission(mission)
     chosen = described_channels((*loaded.sources, *loaded.unmonitored), loaded.units, options)
     chosen = replace(chosen, is_text={}, ignored=options.ignore)
-    adjust = partial(as_read, archive=chosen)
+
+    def adjust(model: Model) -> Model:
+        return as_read(model, chosen)[0]
+
     adjust(ignoring_exactly(loaded, options.ignore))  # refuses a misfit before any folder is made
     for note in chosen.notes:
         terminal.remark(note)

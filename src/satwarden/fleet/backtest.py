@@ -18,7 +18,6 @@ from satwarden.fleet.folder import Source, sources
 from satwarden.fleet.worker import unpacked
 from satwarden.incident import Value
 from satwarden.ingest import ReadOptions
-from satwarden.ingest.choice import telling_apart
 from satwarden.models.model import Model, load
 from satwarden.runs.outcome import Progress, silently
 
@@ -87,8 +86,8 @@ def evaluate(
 @on_one_blas_thread
 def _score(packed: bytes, source: Source) -> Evaluation:
     model = unpacked(packed)
-    archive, commands = telling_apart(source.telemetry(), model.names), source.commands()
-    trims = sensor_trim.fit_trims(as_read(model, archive), archive, commands).trims
+    (ignoring, archive), commands = as_read(model, source.telemetry()), source.commands()
+    trims = sensor_trim.fit_trims(ignoring, archive, commands).trims
     return evaluation.evaluate(archive, model, source.labels(), commands, trims=trims)
 
 

@@ -98,8 +98,8 @@ def _require_one_readable(found: Sequence[Source], model: Model) -> None:
     """The wrong model or the wrong folder is told before anything is written."""
 
     def read(source: Source) -> None:
-        archive = source.telemetry()
-        as_read(model, archive).check(archive.channels, str(source.path))
+        ignoring, archive = as_read(model, source.telemetry())
+        ignoring.check(archive.channels, str(source.path))
         source.commands()
 
     refused = {}

@@ -12,6 +12,7 @@ from functools import partial
 from os import PathLike
 from pathlib import Path
 from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -42,8 +43,7 @@ class Family:
     refused: dict[str, str]
 
 
-@dataclass(frozen=True)
-class _Lesson:
+class _Lesson(NamedTuple):
     telemetry: Telemetry
     commands: Commands | None
 
@@ -107,17 +107,19 @@ def _fit_pilot(mission: Mission, seed: int, source: Source) -> bytes:
     return training.fit(source.telemetry(), mission, source.commands(), source.labels(), seed).to_bytes()
 
 
-def _healthy(pilot: bytes, source: Source) -> Telemetry:
+def _healthy(pilot: bytes, source: Source) -> _Lesson:
     """In frames: a wide spacecraft's packets are gathered as the pilot model gathers them."""
     model, archive = unpacked(pilot), source.telemetry()
     archive = archive.renamed(model.respellings(archive.channels))
-    return healthy_sample(archive, source.labels(), model.detector.schema.packets)
+    sample = healthy_sample(archive, source.labels(), model.detector.schema.packets)
+    return _Lesson(sample, archive.beside(source.commands()))
 
 
 @on_one_blas_thread
 def _trims(pilot: bytes, source: Source) -> Trims:
-    healthy = replace(open_telemetry(_healthy(pilot, source)), name=str(source.path))
-    return sensor_trim.fit_trims(unpacked(pilot), healthy, source.commands(), outliers_too=True).trims
+    healthy = _healthy(pilot, source)
+    archive = replace(open_telemetry(healthy.telemetry), name=str(source.path))
+    return sensor_trim.fit_trims(unpacked(pilot), archive, healthy.commands, outliers_too=True).trims
 
 
 def _middle(everyone: list[Trims]) -> Trims:
@@ -139,7 +141,7 @@ def _relative(own: Trims, middle: Trims) -> Trims:
 
 def _lesson(pilot: bytes, teachers: dict[Source, Trims], source: Source) -> _Lesson:
     """A teacher's share of the sample, as the family's middle satellite would read it. Each has another season."""
-    sample, trims, commands = _healthy(pilot, source), teachers[source], source.commands()
+    (sample, commands), trims = _healthy(pilot, source), teachers[source]
     frames = max(sample_frames(len(sample.channels)) // len(teachers), MIN_FRAMES)
     first = max(len(sample) - frames, 0) * list(teachers).index(source) // max(len(teachers) - 1, 1)
     sample = unpacked(pilot).conformed(sample[first : first + frames])
@@ -157,9 +159,10 @@ def _fit_family(lessons: list[_Lesson], pilot: bytes, mission: Mission, seed: in
         first, last = map(moment, lesson.telemetry.time_us[[0, -1]])
         shift = end + _BREAK - first if end else timedelta(0)
         parts.append(replace(lesson.telemetry, frame=lesson.telemetry.frame.with_columns(pl.col(TIME) + shift)))
-        logs += [lesson.commands.frame.with_columns(pl.col(TIME) + shift)] if lesson.commands else []
+        logs += [lesson.commands.shifted(shift // timedelta(microseconds=1))] if lesson.commands else []
         shifts[first + shift], end = shift, last + shift
-    commands = Commands(pl.concat(logs)) if len(logs) == len(lessons) else None
+    unknown_us = tuple(span for log in logs for span in log.unknown_us)
+    commands = Commands(pl.concat(log.frame for log in logs), unknown_us) if len(logs) == len(lessons) else None
     archive = replace(open_telemetry(parts), limits=unpacked(pilot).packet_limits)
     if packets := unpacked(pilot).detector.schema.packets:
         archive = Gathered(**{each.name: getattr(archive, each.name) for each in fields(archive)}, packets=packets)

@@ -45,7 +45,7 @@ def fit_trims(
 
     An outlier among the trims is a fault, and is left to alarm. `outliers_too` is for data that is to be learned from.
     """
-    first = _first_frames(model, archive)
+    first, commands = _first_frames(model, archive), archive.beside(commands)
     if len(first) < LEAST_FRAMES:
         return FittedTrims({}, (f"Its sensors are not trimmed to its family, as that takes {LEAST_FRAMES} frames.",))
     first = first[: len(first) // BLOCK * BLOCK]

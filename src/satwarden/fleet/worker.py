@@ -26,7 +26,6 @@ from satwarden.fleet import records, sensor_trim, signing
 from satwarden.fleet.findings import Profile
 from satwarden.fleet.folder import Source
 from satwarden.fleet.signing import Draft
-from satwarden.ingest.choice import telling_apart
 from satwarden.models.model import Model, load
 from satwarden.runs.resume import resume
 from satwarden.runs.run import Run, create_run
@@ -46,13 +45,13 @@ class Job:
 def triage_satellite(job: Job, source: Source) -> Draft:
     place = job.folder / signing.WORK / secrets.token_hex(8) / source.name
     fed, family = records.Fed(sha256=source.sha256()), _load(job.model_file)
-    archive, commands = telling_apart(source.telemetry(), family.names), source.commands()
+    (ignoring, archive), commands = as_read(family, source.telemetry()), source.commands()
     notes: tuple[str, ...] = ()
     if (earlier := job.folder / records.SATELLITES / source.name).exists():
         opened = _continued(earlier, place)
     else:
         model = family.with_packet_limits(archive.limits, archive.units)
-        found = sensor_trim.fit_trims(as_read(model, archive), archive, commands)
+        found = sensor_trim.fit_trims(ignoring, archive, commands)
         model_file = job.model_file if model is family else None
         opened, notes = create_run(place, model, source.name, HORIZON, found.trims, model_file), found.notes
     with opened as run:

@@ -13,7 +13,7 @@ from satwarden.ingest.notes import Notes
 from satwarden.ingest.options import ReadOptions
 from satwarden.ingest.pieces import Piece, distinct_times, windows
 from satwarden.limits import ChannelLimits, Range, as_limits
-from satwarden.telemetry import CLOCK, TIME, Telemetry
+from satwarden.telemetry import CLOCK, TIME, Commands, Telemetry
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,10 @@ class Archive:
     def cells_per_sample(self) -> float:
         """1 where every row holds every channel."""
         return self.rows * len(self.is_text) / max(sum(piece.samples for piece in self.pieces), 1)
+
+    def beside(self, commands: Commands | None) -> Commands | None:
+        """The log for these frames. Those that were moved lie at a guessed time, which it cannot speak for."""
+        return commands and commands.unknown_during((first_us - 1, last_us) for first_us, last_us in self.moved_us)
 
     def renamed(self, names: Mapping[str, str]) -> "Archive":
         def rekeyed(by_channel: Mapping[str, Any]) -> dict[str, Any]:

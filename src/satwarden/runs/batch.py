@@ -16,7 +16,6 @@ from satwarden.engine.stream.frame_store import Piece
 from satwarden.engine.stream.timeline import Timeline, Turn
 from satwarden.errors import InputError, RunError
 from satwarden.ingest import Archive, ReadOptions, open_telemetry, read_commands
-from satwarden.ingest.choice import telling_apart
 from satwarden.mission import MissionInput, read_mission
 from satwarden.models.model import Model, load
 from satwarden.report import coverage
@@ -84,7 +83,7 @@ def triage(
             if mission and orbit:  # element sets age, so they alone may change
                 mission = mission.model_copy(update={"orbit": (given or run.model).mission.orbit})
             _require_same_settings(run, given, mission, satellite, horizon, archive)
-            archive = telling_apart(archive, run.model.names)
+            _, archive = as_read(run.model, archive)
             unused = describe_unused_limits(run.model, archive)
             if orbit and orbit != run.model.mission.orbit:
                 run.change_orbit(orbit)
@@ -93,12 +92,12 @@ def triage(
         used = _learn(archive, mission, log, progress)
         notes += [*coverage.taken_for_normal(used), *coverage.left_out(used, _MOST_STRETCHES)]
     else:
-        archive = telling_apart(archive, given.names)
         used = given if mission is None else given.with_mission(mission)
         used = used.with_packet_limits(archive.limits, archive.units)
     satellite = satellite or used.mission.name
+    ignoring, archive = as_read(used, archive)
     if out is None:
-        return _monitor_in_memory(as_read(used, archive), satellite, archive, log, notes, progress)
+        return _monitor_in_memory(ignoring, satellite, archive, log, notes, progress)
     with create_run(out, used, satellite, HORIZON if horizon is None else horizon) as run:
         return _record(run, out, archive, log, notes, progress)
 

@@ -327,6 +327,10 @@ COURSE = (*TURNS, Decision, Noticed)  # all that the engine did
 R = TypeVar("R", bound=Record)
 
 
+def moved_spans(store: Store) -> list[tuple[int, int]]:
+    return [span for entry in store.entries(DumpRead) for span in entry.record.moved_us]
+
+
 def latest_leaps(store: Store) -> LeapsChanged:
     return [LeapsChanged(), *(entry.record for entry in store.entries(LeapsChanged))][-1]
 

@@ -63,7 +63,7 @@ def _recall_input(recorder: Recorder, run_files: stored.RunFiles) -> None:
     frames = run_files.standing_frames()
     recorder.received, timeline.pieces = [record for record, _ in frames], [piece for _, piece in frames]
     timeline.leaps = list(records.latest_leaps(store).leaps)
-    timeline.moved_us = [span for entry in store.entries(records.DumpRead) for span in entry.record.moved_us]
+    timeline.moved_us = records.moved_spans(store)
     run_files.add_commands(timeline.commands, [entry.record for entry in store.entries(records.CommandsReceived)])
     for entry in store.entries(records.FeedbackGiven, records.FramesWithdrawn):
         match entry.record:

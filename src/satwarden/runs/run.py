@@ -29,7 +29,6 @@ from satwarden.engine.stream.timeline import Timeline
 from satwarden.errors import RunError
 from satwarden.feedback import Feedback, MarkNormal, Plan, PlanChange, Verdict
 from satwarden.incident import Incident
-from satwarden.ingest import Archive
 from satwarden.leap import Leap
 from satwarden.models.model import Model
 from satwarden.orbit import Orbit
@@ -56,6 +55,8 @@ class Dump(Protocol):
     def rows(self) -> int: ...
     @property
     def notes(self) -> Sequence[str]: ...
+    @property
+    def moved_us(self) -> Sequence[tuple[int, int]]: ...
     def chunks(self) -> Iterator[Telemetry]: ...
 
 
@@ -285,7 +286,7 @@ class Run:
             read += len(chunk)
             progress("Reading", read, archive.rows)
         first_us, last_us = guard.span_us
-        moved_us = archive.moved_us if isinstance(archive, Archive) else ()
+        moved_us = tuple(archive.moved_us)
         self.timeline.moved_us += moved_us
         if commands is not None:
             commands, left_out = place_commands(self._book, commands, first_us)
@@ -297,7 +298,7 @@ class Run:
         lines = (*notes, *archive.notes, *admission.notes(), *describe_intake(intake), *self._book.log())
         notes = tuple(map(_printable, lines))
         source = _printable(archive.name)
-        self.append(records.DumpRead(source=source, intake=asdict(intake), notes=notes, moved_us=tuple(moved_us)))
+        self.append(records.DumpRead(source=source, intake=asdict(intake), notes=notes, moved_us=moved_us))
         return intake, notes
 
     def _take_commands(self, offered: Commands, first_us: int, last_us: int) -> Intake:

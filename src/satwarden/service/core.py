@@ -101,7 +101,7 @@ class Service(Fleet):
         """Refuses what the model cannot monitor, before a satellite is made for it."""
         admission = Admission(self.models.active)
         first = admission.admit(next(dump.chunks()), dump.name)
-        return Rows.of(first) if len(first) == dump.rows <= MOST_ROWS else dump
+        return Rows.of(first) if len(first) == dump.rows <= MOST_ROWS and not dump.moved_us else dump
 
     def offer(self, contents: list[tuple[str, Rows | Commands | Archive | Held]], notes: Any = ()) -> list[Delivery]:
         """The same as `take` for input that has been admitted, and without waiting. All is taken, or none."""

@@ -91,6 +91,7 @@ class Held:
     name: str
     parts: Sequence[Telemetry] = ()
     notes: Sequence[str] = ()
+    moved_us = ()
 
     @property
     def rows(self) -> int:

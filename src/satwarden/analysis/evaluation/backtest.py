@@ -17,7 +17,7 @@ from satwarden.analysis.runner import Runner, open_history
 from satwarden.channels import Trims, longest_usual_interval_s
 from satwarden.engine.stream.channel_notes import describe_channels
 from satwarden.errors import InputError
-from satwarden.ingest import ReadOptions, read_commands, read_labels
+from satwarden.ingest import ReadOptions, read_labels
 from satwarden.models.model import Model
 from satwarden.report.document import require_unused
 from satwarden.runs.outcome import Progress, silently
@@ -63,9 +63,9 @@ def evaluate(
     """
     if out is not None:
         require_unused(out)
-    archive, model = open_history(telemetry, model, options)
+    archive, model, log = open_history(telemetry, model, commands, options)
     events = read_labels(labels, options)
-    backtest = _Backtest(model, events, read_commands(commands, options), trims)
+    backtest = _Backtest(model, events, log, trims)
     for chunk in filter(len, archive.chunks()):
         backtest.add(chunk)
         progress("Monitoring", backtest.frames, archive.rows)

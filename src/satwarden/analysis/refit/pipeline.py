@@ -11,9 +11,8 @@ from typing import Any
 from satwarden._writing import require_room
 from satwarden.analysis.refit.acceptance import Check
 from satwarden.analysis.refit.backtest import Backtest
-from satwarden.engine.stream.admission import as_read
-from satwarden.ingest import ReadOptions, open_telemetry, read_commands, read_labels
-from satwarden.ingest.choice import telling_apart
+from satwarden.analysis.runner import open_history
+from satwarden.ingest import ReadOptions, read_labels
 from satwarden.mission import MissionInput, read_mission
 from satwarden.models import training
 from satwarden.models.model import Model, load
@@ -85,10 +84,8 @@ def refit(
         require_room(Path(out), remedy="Choose another name, so that the old model stays to go back to.")
     old = model if isinstance(model, Model) else load(model)
     given = None if mission is None else read_mission(mission)
-    archive = telling_apart(open_telemetry(telemetry, options), old.names)
-    archive = archive.renamed(old.respellings(archive.channels))
-    log, faults = read_commands(commands, options), read_labels(labels, options)
-    in_service = as_read(old, archive)
+    archive, in_service, log = open_history(telemetry, old, commands, options)
+    archive, faults = archive.renamed(old.respellings(archive.channels)), read_labels(labels, options)
     known, backtest = given or in_service.mission, Backtest(in_service, archive, log, faults, progress)
 
     held_back = backtest.held_back

@@ -14,7 +14,7 @@ from satwarden.analysis.runner import Runner, open_history
 from satwarden.engine.state import Output
 from satwarden.engine.stream.channel_notes import describe_channels
 from satwarden.incident import Value
-from satwarden.ingest import ReadOptions, read_commands
+from satwarden.ingest import ReadOptions
 from satwarden.models.model import Model
 from satwarden.report import Digest, charts, figures, lanes
 from satwarden.report.document import document, require_unused, save
@@ -80,8 +80,8 @@ def regimes(
     """
     if out is not None:
         require_unused(out)
-    archive, model = open_history(telemetry, model, options)
-    log, schema = read_commands(commands, options), model.detector.schema
+    archive, model, log = open_history(telemetry, model, commands, options)
+    schema = model.detector.schema
     runner, digest, spells = Runner(model, log), Digest(model), Spells(schema.cadence_s, schema.gap_s)
     for chunk in map(model.conformed, archive.chunks()):
         output = runner.advance(chunk)

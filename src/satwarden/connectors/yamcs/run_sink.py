@@ -32,7 +32,7 @@ class _Frames:
     """As a dump. They are typed already, and the reader would guess at them again."""
 
     telemetry: Telemetry
-    name, notes = "Yamcs", ()
+    name, notes, moved_us = "Yamcs", (), ()
 
     @property
     def rows(self) -> int:

@@ -7,13 +7,15 @@ import polars as pl
 from satwarden.engine.stream.channel_notes import describe_channels
 from satwarden.errors import InputError
 from satwarden.ingest import Archive
+from satwarden.ingest.choice import telling_apart
 from satwarden.models.model import Model
 from satwarden.telemetry import Telemetry, as_text
 
 
-def as_read(model: Model, archive: Archive) -> Model:
-    """Under the limits of the XTCE that came with this telemetry, and without the channels that were ignored."""
-    return model.with_packet_limits(archive.limits, archive.units).ignoring(archive.ignored, archive.channels)
+def as_read(model: Model, archive: Archive) -> tuple[Model, Archive]:
+    """The model under the limits of the XTCE that came with this telemetry, and both without the ignored channels."""
+    archive = telling_apart(archive, model.names)
+    return model.with_packet_limits(archive.limits, archive.units).ignoring(archive.ignored, archive.channels), archive
 
 
 def ignoring_exactly(model: Model, channels: Collection[str]) -> Model:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import polars as pl
 
 from satwarden.engine.stream.frame_store import AFTER_US, BEFORE_US, Intake
@@ -18,7 +16,7 @@ def place_commands(book: LeapBook, offered: Commands, first_us: int) -> tuple[Co
     segment, waiting, log = current_segment(book.leaps), waiting_leap(book.leaps), book.timeline.commands
     for leap in book.leaps:
         if leap.commands_after:  # a whole log may come again, with those that were moved before
-            offered = _shifted(log.lacks(_shifted(offered, leap.lag_us)), -leap.lag_us)
+            offered = log.lacks(offered.shifted(leap.lag_us)).shifted(-leap.lag_us)
     if not (segment or waiting) or not len((fresh := log.lacks(offered)).frame):
         return offered, Intake()
     if waiting and waiting.last and not segment:  # among the frames of the past they would read as lost commands
@@ -28,7 +26,7 @@ def place_commands(book: LeapBook, offered: Commands, first_us: int) -> tuple[Co
             return fresh.between(BEFORE_US, after_us), Intake(set_aside_commands=held)
     if not segment or not len((own := _on_its_clock(segment, fresh, first_us, book.timeline.latest_us)).frame):
         return offered, Intake()
-    moved = _shifted(own, segment.lag_us)
+    moved = own.shifted(segment.lag_us)
     known_after = moment(min(first_us, int(moved.time_us[0])) - 1)
     book.change(segment, commands_after=min(known_after, segment.commands_after or known_after))
     others = fresh.frame.filter(~pl.col(TIME).is_in(own.frame[TIME].implode()))
@@ -45,7 +43,3 @@ def _on_its_clock(segment: Leap, fresh: Commands, first_us: int, latest_us: int)
     if not (segment.commands_after or is_evident):
         return Commands()
     return fresh.between(microseconds(segment.first) - 1, latest_us - lag_us // 2)  # later ones are of the true clock
-
-
-def _shifted(commands: Commands, shift_us: int) -> Commands:
-    return replace(commands, frame=commands.frame.with_columns(pl.col(TIME) + pl.duration(microseconds=shift_us)))

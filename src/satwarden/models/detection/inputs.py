@@ -153,7 +153,8 @@ class Schema:
         calm, (low, high) = self._calm.copy(), np.broadcast_to(limits, (2, len(self.monitored)))
         calm[:, : len(low)] = np.fmax(calm[0, : len(low)], low), np.fmin(calm[1, : len(low)], high)
         waiting, time_us, raw = cursor.waiting.gather(self.packets, self._packet == 0, time_us, raw, calm)
-        waiting, commands = waiting.holding(new, time_us.max(initial=cursor.clock_us))
+        waiting, held = waiting.holding(new, time_us.max(initial=cursor.clock_us))
+        commands = commands and held and replace(commands, frame=held.frame)
         return cursor._replace(waiting=waiting), time_us, raw, commands
 
     def read_numbers(
@@ -261,7 +262,7 @@ class Schema:
         ages = (time_us[:, None] - latest[1:]) / (self.cadence_s * 1e6)
         traces = np.exp(-np.minimum(ages[..., None] / COMMAND_MEMORIES, 20)).reshape(len(ages), ages.shape[1] * 3)
         orders = np.concatenate([traces * (traces > 1e-4), np.ones((len(time_us), 1))], 1, dtype=np.float32)
-        return latest, orders * np.float32(commands is not None)
+        return latest, orders * (commands is not None and commands.knows(time_us)[:, None])
 
     @cached_property
     def _texts(self) -> tuple[tuple[str, bool], ...]:

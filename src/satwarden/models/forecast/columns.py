@@ -30,6 +30,9 @@ class Readings(NamedTuple):
         values[(rows < 0) | (wanted_us - self.time_us[rows] > within_us)] = np.nan
         return values
 
+    def where(self, kept: np.ndarray) -> Readings:
+        return self if kept.all() else Readings(self.time_us[kept], self.values[kept])
+
 
 class Flag(NamedTuple):
     source: int

@@ -39,8 +39,12 @@ def fit(
     gap_s: float,
     faults: Sequence[Label],
     fetch: Fetch,
+    logged: np.ndarray,
 ) -> Forecaster:
-    """`healthy` holds the sources. `fetch` gives them between pairs of times, from anywhere in the archive."""
+    """`healthy` holds the sources. `fetch` gives them between pairs of times, from anywhere in the archive.
+
+    `logged` marks the frames for which `sent` has all commands.
+    """
     cadence_us, gap_us = max(cadence_s * 1e6, 1.0), gap_s * 1e6 / 4
     covered_us = np.minimum(np.diff(healthy.time_us), gap_us).sum()
     step_us = int(cadence_us * max(round(min(STEP_S * 1e6, covered_us / _LEAST_STEPS) / cadence_us), 1))
@@ -49,7 +53,9 @@ def fit(
 
     effects, checks = Effects(), []  # type: ignore[var-annotated]
     if columns.names and (groups := command_bursts.grouped(sent, cadence_us)):
-        study = EventStudy(columns, record, np.array([time_us for time_us, _ in groups]), cadence_us, gap_us)
+        study = EventStudy(
+            columns, record.where(logged), np.array([time_us for time_us, _ in groups]), cadence_us, gap_us
+        )
         effects, checks = attribute(
             study, [command_bursts.kinds(texts, recurring) for _, texts in groups], regimes, scales
         )

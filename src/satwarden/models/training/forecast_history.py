@@ -25,9 +25,13 @@ def learn(
 ) -> Forecaster:
     """Procedures are rare, so their uses are sought in the whole archive and not only in the healthy sample."""
     log, held = commands or Commands(), _held(healthy)
-    columns = Columns.of(schema.monitored, schema.context, held, log.time_us)
+    # Where commands are unknown, the effects of those that were sent would seem to come of themselves.
+    if not (logged := log.knows(held.time_us)).any():
+        log, logged = Commands(), ~logged
+    columns = Columns.of(schema.monitored, schema.context, held.where(logged), log.time_us)
     regimes, fetch = Readings(healthy.time_us, regime.astype(float)), partial(_fetch, schema, archive)
-    return forecast.fit(columns, held, regimes, log.listed(), mission, schema.cadence_s, schema.gap_s, faults, fetch)
+    sent, cadence_s, gap_s = log.listed(), schema.cadence_s, schema.gap_s
+    return forecast.fit(columns, held, regimes, sent, mission, cadence_s, gap_s, faults, fetch, logged)
 
 
 def _held(reading: Reading) -> Readings:

@@ -74,7 +74,7 @@ def fit(
     trunk = read_trunk(encoder)
     say("Reading the training data")
     known, archive = read_mission(mission), open_telemetry(telemetry, options)
-    log, faults = read_commands(commands, options), read_labels(labels, options)
+    log, faults = archive.beside(read_commands(commands, options)), read_labels(labels, options)
     check_names(known, archive, "The mission" if isinstance(mission, Mission) else str(mission))
     sample = healthy_sample(archive, faults, find_packets(archive))
     surveyed = survey.survey(sample, known, log, archive.name)

@@ -43,6 +43,7 @@ class Task:
             part.frame.select(TIME, *known).write_parquet(self.folder / f"frames-{number:06d}.parquet")
         if commands is not None:
             commands.frame.write_parquet(self.folder / "commands.parquet")
+            (self.folder / "unknown.json").write_text(json.dumps(commands.unknown_us))
         (self.folder / "faults.json").write_bytes(_labels.dump_json(faults))
 
     def run(self) -> None:
@@ -51,7 +52,11 @@ class Task:
         archive = replace(open_telemetry(parts), name="The stored input")
         faults = _labels.validate_json((self.folder / "faults.json").read_bytes())
         faults = [fault for fault in faults if fault.end >= parts[0].frame[TIME][0]]
-        commands = Commands(pl.read_parquet(log)) if log.exists() else None
+        commands = None
+        if log.exists():
+            commands = Commands(pl.read_parquet(log)).unknown_during(
+                json.loads((self.folder / "unknown.json").read_text())
+            )
         result = refit.refit(archive, old, self.candidate, commands=commands, labels=faults)
         self.result.write_text(json.dumps(result.to_dict()))
 

@@ -1,7 +1,7 @@
 """A run's stored input, for a model other than the run's own."""
 
 from satwarden.audit import Store
-from satwarden.engine.stream.command_log import CommandLog
+from satwarden.engine.stream.command_log import CommandLog, misplaced_us
 from satwarden.engine.stream.frame_store import Piece
 from satwarden.runs import records
 from satwarden.runs.stored import RunFiles
@@ -14,4 +14,5 @@ def stored_input(store: Store) -> tuple[list[Piece], Commands | None]:
     pieces = [piece for _, piece in run_files.standing_frames()]
     tables = [entry.record for entry in store.entries(records.CommandsReceived)]
     run_files.add_commands(log, tables)
-    return pieces, log.commands if tables else None
+    unknown_us = misplaced_us(records.latest_leaps(store).leaps, records.moved_spans(store))
+    return pieces, log.commands.unknown_during(unknown_us) if tables else None
