@@ -2,16 +2,25 @@
 
 import os
 from collections.abc import Callable
-from functools import cache, wraps
-from typing import Any, ParamSpec, TypeVar
+from functools import cache, partial, wraps
+from typing import ParamSpec, TypeVar
 
 import jax
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 from satwarden._home import home
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+
+# For a program of many small steps, in which no minimum or maximum meets a NaN.
+_QUICK = {
+    "xla_cpu_use_fusion_emitters": False,  # the older code generator compiles in a third of the time
+    "xla_cpu_enable_fast_min_max": True,
+    "xla_cpu_prefer_vector_width": 512,
+}
+# XLA refuses an option that it does not know, and its options change between releases.
+quick_jit = partial(jax.jit, compiler_options=_QUICK if jax.__version_info__ < (0, 11) else None)
 
 
 def set_up_jax() -> None:
@@ -33,23 +42,6 @@ def _keep_to_the_processor() -> None:
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
-def quick_jit(function: Callable, **options: Any) -> Callable:
-    """`jax.jit`, for a program of many small steps. XLA's older code generator compiles one in a third of the time."""
-    program = cache(lambda: jax.jit(function, compiler_options=_older_generator(), **options))
-    return lambda *arguments: program()(*arguments)
-
-
-@cache
-def _older_generator() -> dict[str, bool]:
-    """XLA refuses an option that it does not know, and a later release may drop this one."""
-    options = {"xla_cpu_use_fusion_emitters": False}
-    try:
-        jax.jit(abs, compiler_options=options).lower(0).compile()
-    except jax.errors.JaxRuntimeError:
-        return {}
-    return options
-
-
 def on_one_blas_thread(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """How BLAS rounds depends on its number of threads, so whatever a decision rests on must be computed on one.
 
@@ -58,13 +50,20 @@ def on_one_blas_thread(function: Callable[Arguments, Result]) -> Callable[Argume
 
     @wraps(function)
     def limited(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
-        with _blas().limit(limits=1):
+        # `limit` would do the same, but describes every library each time, which a single frame notices.
+        others = [(library, threads) for library in _blas() if (threads := library.get_num_threads()) != 1]
+        try:
+            for library, _ in others:
+                library.set_num_threads(1)
             return function(*arguments, **options)
+        finally:
+            for library, threads in others:
+                library.set_num_threads(threads)
 
     return limited
 
 
 @cache
-def _blas() -> ThreadpoolController:
+def _blas() -> list[LibController]:
     """Found once, since the search takes longer than a frame does."""
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers

@@ -36,6 +36,7 @@ DECAY = 0.98  # of what was seen, each epoch
 SETTLING_EPOCHS = 5  # a new stream sets its own reference in these
 HEADROOM = 1.5  # a band that is set round what was seen has room for this many times as much
 _FAR = 1e6
+_NEW_SHAPES = slice(NEW_SHAPES.argmax(), NEW_SHAPES.argmax() + NEW_SHAPES.sum())  # which copies nothing
 
 
 class Envelope(NamedTuple):
@@ -87,10 +88,11 @@ class Epoch(NamedTuple):
         return Epoch(Envelope.empty(channels * len(TEST_STATISTICS) + len(WHOLE)), shapes, np.zeros(channels, bool))
 
     def including(self, statistics: np.ndarray, shapes: np.ndarray) -> Epoch:
-        distances, strangest = by_channel(statistics)[..., NEW_SHAPES], self.strangest.copy()
-        stranger = np.nonzero(distances.max(0) > by_channel(self.envelope.high)[..., NEW_SHAPES])
-        strangest[stranger] = shapes[distances.argmax(0)[stranger], *stranger]
-        return Epoch(self.envelope.including(statistics), strangest, self.involved)
+        envelope, strangest = self.envelope.including(statistics), self.strangest.copy()
+        channel, space = by_channel(envelope.high > self.envelope.high)[:, _NEW_SHAPES].nonzero()
+        frame = by_channel(statistics)[..., _NEW_SHAPES][:, channel, space].argmax(0)
+        strangest[channel, space] = shapes[frame, channel, space]
+        return Epoch(envelope, strangest, self.involved)
 
 
 class Baseline(NamedTuple):
@@ -126,11 +128,11 @@ class Baseline(NamedTuple):
     def _with_prototypes(self, lesson: Epoch, learning: np.ndarray) -> Baseline:
         worth = np.where(learning[:, None, None], np.float32(DECAY) * self.worth, self.worth)
         novelty = by_channel(lesson.envelope.high)[:, NEW_SHAPES] * learning[:, None]
-        replaced = (np.arange(RECENT_PROTOTYPES) == worth.argmin(-1)[..., None]) & (novelty[..., None] > worth)
-        return self._replace(
-            prototypes=np.where(replaced[:, :, None], lesson.strangest[..., None], self.prototypes),
-            worth=np.where(replaced, novelty[..., None], worth),
-        )
+        channel, space = (novelty > worth.min(-1)).nonzero()
+        prototypes, least = np.array(self.prototypes), worth[channel, space].argmin(-1)
+        prototypes[channel, space, :, least] = lesson.strangest[channel, space]
+        worth[channel, space, least] = novelty[channel, space]
+        return self._replace(prototypes=prototypes, worth=worth)
 
     def drifted(self) -> np.ndarray:
         """The channels that would have alarmed on their level, had the bands not followed them."""

@@ -26,4 +26,4 @@ def padded_to(size: int, rows: Any) -> Any:
 
     if isinstance(rows, Frames):
         return rows if len(rows.scaled) == size else Frames(pad(rows.scaled, np.nan), *map(pad, rows[1:]))
-    return jax.tree.map(pad, rows)
+    return pad(rows) if isinstance(rows, np.ndarray) else jax.tree.map(pad, rows)

@@ -34,7 +34,7 @@ def departures(
 ) -> tuple[CycleMemory, np.ndarray]:
     """(frames, channels): beyond the least and most of the earlier cycles. It is 0 until two of them are known."""
     cells = time_us // max(round(period_s * 1e6 / PHASES), 1)
-    is_first = cells > np.append(memory.cells[-1], cells[:-1])
+    is_first = cells > np.concatenate([memory.cells[-1:], cells[:-1]])
     bounds = memory.bounds[None]
     if is_first.any():
         known, readings = np.append(memory.cells, cells[is_first]), np.concatenate([memory.values, values[is_first]])

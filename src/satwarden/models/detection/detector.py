@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import jax
@@ -12,13 +12,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax.experimental.layout import Layout, with_layout_constraint
 
-from satwarden._accelerator import quick_jit
 from satwarden._packing import Array
 from satwarden.models.detection import cycles, shapes
 from satwarden.models.detection.baseline import Baseline
 from satwarden.models.detection.history import History
 from satwarden.models.detection.inputs import Frames, Reading, Schema
 from satwarden.models.detection.perception import Perception, Signals
+from satwarden.models.detection.programs import Bundle, compiled
 from satwarden.models.detection.scores import AnomalyScores, Pooling, Thresholds
 from satwarden.models.detection.slow import SlowMemory, SlowView, slow_input
 from satwarden.models.detection.statistics import Averages, by_channel, joint_terms, stack_statistics, track
@@ -47,13 +47,16 @@ class Observation(NamedTuple):
     statistics: Array  # (frames, tests)
     scores: AnomalyScores
 
-    def fetched(self, frames: int) -> Observation:
-        """As NumPy arrays, without the padding or the signals that only the statistics read."""
+    def needed(self) -> Observation:
+        """Without the signals that only the statistics read."""
         spent: Any = dict.fromkeys(
             ("age", "height", "move", "expected_level", "snapshot", "excess", "repeats", "distances", "settled", "mode")
         )
-        wanted = self._replace(signals=self.signals._replace(**spent))
-        return jax.tree.map(lambda array: np.asarray(array)[:frames], wanted)
+        return self._replace(signals=self.signals._replace(**spent))
+
+    def fetched(self, frames: int) -> Observation:
+        """What is needed of the first frames, as NumPy arrays."""
+        return jax.tree.map(lambda array: np.asarray(array)[:frames], self.needed())
 
 
 @dataclass(frozen=True)
@@ -72,12 +75,21 @@ class Detector:
 
     @cached_property
     def perceive(self) -> Callable[[History, Frames], tuple[History, Signals]]:
-        return compiled(Perception.__call__, self.perception)
+        return compiled(Perception.__call__, self._weights[0])
 
     @cached_property
     def score(self) -> Callable[[Baseline, Averages, Signals, Array], tuple[Averages, Array, AnomalyScores]]:
         """Moves the running averages on, and gives the test statistics and the anomaly scores."""
-        return compiled(_score, (self.thresholds.pooling, self.thresholds.usual_terms))
+        return compiled(_score, self._weights[1])
+
+    @cached_property
+    def observe(self) -> Callable[[Baseline, History, Averages, Frames, Array], tuple[History, Averages, Bundle]]:
+        """Both in one call, for a few frames. The bundle holds an `Observation`."""
+        return compiled(_observe, self._weights)
+
+    @cached_property
+    def _weights(self) -> tuple[Perception, tuple[Pooling, Array]]:
+        return jax.device_put((self.perception, (self.thresholds.pooling, self.thresholds.usual_terms)))
 
     def slow_scores(self, memory: WallClockMemory, readings: Sequence[Reading]) -> tuple[WallClockMemory, np.ndarray]:
         return wall_clock_statistics(self.schema, self.slow_view, self.period_s, memory, readings)
@@ -142,12 +154,9 @@ def _score(
     return means, statistics, pooling(ratios, terms[..., 0])
 
 
-def compiled(function: Callable, module: Any) -> Callable:
-    # Flattened once: walking the module at every call would cost more than a frame does.
-    leaves, structure = jax.tree.flatten(jax.device_put(module))
-    return partial(_call, function, structure, leaves)
-
-
-@partial(quick_jit, static_argnums=(0, 1))
-def _call(function: Callable, structure: Any, leaves: list, *arguments: Any) -> Any:
-    return function(jax.tree.unflatten(structure, leaves), *arguments)
+def _observe(
+    fitted: tuple[Perception, tuple], baseline: Baseline, history: History, means: Averages, frames: Frames, slow: Array
+) -> tuple[History, Averages, Bundle]:
+    history, signals = fitted[0](history, frames)
+    means, *scored = _score(fitted[1], baseline, means, signals, slow)
+    return history, means, Bundle.of(Observation(signals, *scored).needed())

@@ -34,9 +34,10 @@ class Encoder(eqx.Module):
         """Features, and features pooled over the window, each on a new first axis. `pair` knows the axis of time."""
         features = pooled = _dense(self.lift, jnp.stack([jnp.arcsinh(level), step]))
         for kernel, bias, dilation in zip(self.kernels, self.biases, DILATIONS, strict=True):
-            older, newer = pair(features, dilation)
-            mixed = _dense(kernel, jnp.concatenate([older, newer]))
-            features = newer + jnp.tanh(mixed + bias.reshape(-1, *[1] * level.ndim))
+            # Weighed before they are paired, which spares a copy of the pairs.
+            as_older, as_newer = jnp.split(_dense(jnp.hstack(jnp.split(kernel, 2)), features), 2)
+            mixed = pair(as_older, dilation)[0] + pair(as_newer, dilation)[1]
+            features = pair(features, dilation)[1] + jnp.tanh(mixed + bias.reshape(-1, *[1] * level.ndim))
             pooled = mean_of(pair(pooled, dilation)) if dilation >= _POOLED_FROM else features
         return features, pooled
 

@@ -34,8 +34,8 @@ class Layers(NamedTuple):
     def __call__(self, own: jax.Array, setting: jax.Array) -> tuple[jax.Array, jax.Array]:
         """A correction to the regression, and the log of the spread, each (channels, FOLDS, frames)."""
         first = self.own @ own + _from_setting(self.setting, setting) + self.bias
-        hidden = jnp.maximum(first.reshape(len(own), FOLDS, HIDDEN, -1), _LEAST[:, None])
-        outputs = self.outer @ (hidden + jax.nn.relu(self.inner @ hidden)) + self.offset
+        hidden = jnp.maximum(first, np.tile(_LEAST, FOLDS)[:, None]).reshape(len(own), FOLDS, HIDDEN, -1)
+        outputs = self.outer @ hidden + self.outer @ jax.nn.relu(self.inner @ hidden) + self.offset
         return outputs[:, :, 0], 5 * jnp.tanh(outputs[:, :, 1] / 5)
 
 

@@ -81,8 +81,7 @@ class Features(NamedTuple):
 def advance(network: Encoder, scaling: Scaling, history: History, frames: Frames) -> tuple[History, Features]:
     channels, fresh = len(scaling.centre), ~jnp.isnan(frames.scaled.T)
     count = jnp.cumsum(fresh, 1)
-    restarted = jax.lax.cummax(jnp.where(frames.restart.T & fresh, count, -history.ages[:, -1:]), 1)
-    age = jnp.minimum(count - restarted, _OLDEST)
+    age = _since(frames.restart.T & fresh, count, history.ages[:, -1:])
     series, ages = _appended(history.tail, frames.scaled.T, fresh), _appended(history.ages, age, fresh)
 
     kept = count[:, -1:] + jnp.arange(TAIL)
@@ -115,7 +114,9 @@ def advance(network: Encoder, scaling: Scaling, history: History, frames: Frames
     now, scaled = at_frames(means), at_frames(series[None])[:, 0]
     # Clipped, or a spike would linger in the slow means for hours.
     tame = scaled.at[:channels].set(scaling.level(scaled[:channels].T.clip(0, 1)).T)
-    (slow, repeats), (slows, repeated) = _slow_scan(scaling, history, tame.T, scaled.T, fresh.T, age.T)
+    slow, slows = _slow_means(scaling, history.slow, tame.T, fresh.T, age.T)
+    changed = scaled != jnp.hstack([history.tail[:, -1:], scaled[:, :-1]])
+    repeats = _since(changed, count, history.repeats[:, None])
     context = jnp.concatenate([now[channels:], slows.T[channels:]], 1)
     own_slow, skipped = slows.T[:channels], frames.skipped.T[:, None]
     shared = [now[:channels], at_frames(learned[: encoder.SHARED]), ~fresh[:channels, None], own_slow[:, :1]]
@@ -136,9 +137,9 @@ def advance(network: Encoder, scaling: Scaling, history: History, frames: Frames
         scaled=scaled[:channels],
         fresh=fresh[:channels],
         age=age[:channels],
-        repeats=repeated.T[:channels],
+        repeats=repeats[:channels],
     )
-    return History(tail, tail_ages, last_digests, slow, repeats), features
+    return History(tail, tail_ages, last_digests, slow, repeats[:, -1]), features
 
 
 def present_setting(flags: int, inputs: int) -> np.ndarray:
@@ -174,15 +175,18 @@ def _relative(levels: jax.Array, *others: jax.Array) -> jax.Array:
     return jnp.concatenate([anchor, levels[:, 1:] - anchor, *others], 1)
 
 
-def _slow_scan(scaling: Scaling, history: History, *rows: jax.Array) -> tuple[tuple, tuple]:
-    """Slow means that leave out the present sample, and runs of one value."""
+def _slow_means(scaling: Scaling, start: jax.Array, level: jax.Array, fresh: jax.Array, age: jax.Array) -> tuple:
+    """The last, and those at each frame, which leave out its own sample. Frames come first."""
+    level, restarts = level[:, None], (age == 0)[:, None]
+    rates = jnp.where(restarts, 1, fresh[:, None] / jnp.minimum(age[:, None] + 1, scaling.slow_spans[:, None]))
 
-    def one(carry: tuple, row: tuple) -> tuple[tuple, tuple]:
-        (slow, repeats, last), (level, scaled, fresh, age) = carry, row
-        slow = jnp.where(age == 0, level, slow)
-        moved = slow + fresh * (level - slow) / jnp.minimum(age + 1, scaling.slow_spans[:, None])
-        repeats = jnp.where(scaled == last, repeats + fresh, 0)
-        return (moved, repeats, scaled), (slow, repeats)
+    def one(slow: jax.Array, row: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        return slow + row[0] * (row[1] - slow), slow
 
-    carry, outputs = jax.lax.scan(one, (history.slow, history.repeats, history.tail[:, -1]), rows)
-    return carry[:2], outputs
+    last, each = jax.lax.scan(one, start, (rates, level))
+    return last, jnp.where(restarts, level, each)
+
+
+def _since(events: jax.Array, count: jax.Array, before: jax.Array) -> jax.Array:
+    """How many samples have come since the last event. `count` numbers them, and so many had come `before`."""
+    return jnp.minimum(count - jax.lax.cummax(jnp.where(events, count, -before), 1), _OLDEST)

@@ -253,7 +253,9 @@ class Schema:
 
     def _orders(self, cursor: Cursor, time_us: np.ndarray, commands: Commands | None) -> tuple[np.ndarray, np.ndarray]:
         latest = cursor.commanded_us[None].repeat(len(time_us) + 1, 0)
-        if commands is not None and commands.frame.height and len(time_us):
+        if commands is None:
+            return latest, np.zeros((len(time_us), latest.shape[1] * len(COMMAND_MEMORIES) + 1), "f4")
+        if commands.frame.height and len(time_us):
             horizon_us = int(20 * COMMAND_MEMORIES[-1] * self.cadence_s * 1e6)
             sent = commands.between(time_us[0] - horizon_us, time_us[-1])
             kinds = [self._kinds.get(command_kind(command), -1) for command in sent.frame["command"]]
@@ -262,7 +264,7 @@ class Schema:
         ages = (time_us[:, None] - latest[1:]) / (self.cadence_s * 1e6)
         traces = np.exp(-np.minimum(ages[..., None] / COMMAND_MEMORIES, 20)).reshape(len(ages), ages.shape[1] * 3)
         orders = np.concatenate([traces * (traces > 1e-4), np.ones((len(time_us), 1))], 1, dtype=np.float32)
-        return latest, orders * (commands is not None and commands.knows(time_us)[:, None])
+        return latest, orders * commands.knows(time_us)[:, None]
 
     @cached_property
     def _texts(self) -> tuple[tuple[str, bool], ...]:
@@ -330,12 +332,14 @@ def _within(values: np.ndarray, least: Array, most: float) -> np.ndarray:
 
 def mean_intervals(intervals_s: np.ndarray) -> np.ndarray:
     """Over each run of `PACE_FRAMES`."""
-    totals = np.append(0, intervals_s.cumsum())
+    totals = np.concatenate([[0], intervals_s.cumsum()])
     return (totals[PACE_FRAMES:] - totals[:-PACE_FRAMES]) / PACE_FRAMES
 
 
 def _silences(before_us: np.ndarray, steps_us: np.ndarray, silent: np.ndarray) -> np.ndarray:
     """For how long each source has been silent: before the first frame, then at every frame."""
+    if not silent.any():
+        return np.concatenate([before_us[None], np.zeros(silent.shape, np.int64)])
     elapsed_us = steps_us.cumsum()[:, None]
     heard_us = np.maximum.accumulate(np.concatenate([-before_us[None], np.where(silent, NEVER, elapsed_us)]))
     return np.concatenate([before_us[None], elapsed_us - heard_us[1:]])

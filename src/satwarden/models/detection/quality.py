@@ -100,11 +100,10 @@ class Screen:
     ) -> tuple[ScreenState, np.ndarray]:
         """Frames in which every value is the same as before, and comes sooner than a new one would."""
         times_us, values = held(state.offered_us, state.offered, time_us, raw)
-        again = (raw == values[:-1]) & (time_us[:, None] - times_us[:-1] < self._soon_us)
-        copies = (again | ~sampled).all(1) & sampled.any(1)
-        run = (
-            _run_lengths(state.repeat_run, copies[:, None], ~copies[:, None]) if copies.any() else 0 * time_us[:, None]
-        )
+        soon, run = time_us[:, None] - times_us[:-1] < self._soon_us, np.zeros((len(raw), 1), np.int64)
+        if soon.any():
+            copies = ((soon & (raw == values[:-1])) | ~sampled).all(1) & sampled.any(1)
+            run = _run_lengths(state.repeat_run, copies[:, None], ~copies[:, None])
         state = state._replace(offered=values[-1].copy(), offered_us=times_us[-1].copy(), repeat_run=run[-1].copy())
         return state, run[:, 0] % _REPEAT_RUN > 0
 
@@ -141,8 +140,7 @@ def held(last_us: np.ndarray, last: np.ndarray, time_us: np.ndarray, raw: np.nda
     """The time and value of each source's last sample: before the first frame, then at every frame."""
     values, times_us = np.concatenate([last[None], raw]), np.empty((len(raw) + 1, len(last)), np.int64)
     times_us[0], times_us[1:] = last_us, time_us[:, None]
-    if (gappy := np.isnan(raw).any(0)).any():
-        own = np.flatnonzero(gappy)
+    if len(own := np.isnan(raw).any(0).nonzero()[0]):
         latest = np.maximum.accumulate(np.arange(len(values))[:, None] * ~np.isnan(values[:, own]))
         times_us[:, own], values[:, own] = times_us[latest, own], values[latest, own]
     return times_us, values

@@ -9,19 +9,19 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
-from itertools import islice
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from satwarden._packing import Array
 from satwarden.models.detection import summaries
 from satwarden.models.detection.baseline import HEADROOM, SETTLING_EPOCHS, SLIGHT, Baseline, Epoch
-from satwarden.models.detection.blocks import fitted, padded_to
+from satwarden.models.detection.blocks import EPOCH, fitted, padded_to
 from satwarden.models.detection.breakdown import NOVELTY, Breakdown
-from satwarden.models.detection.detector import Detector, Memory, Observation
-from satwarden.models.detection.inputs import Reading
+from satwarden.models.detection.detector import Detector, Memory, Observation, WallClockMemory
+from satwarden.models.detection.inputs import Frames, Reading
 from satwarden.models.detection.perception import Signals
+from satwarden.models.detection.programs import Bundle
 from satwarden.models.detection.scores import Pooling
 from satwarden.models.detection.shapes import WINDOWS
 from satwarden.models.detection.statistics import REPEATS, WALL_CLOCK, by_channel, on_every_channel
@@ -105,6 +105,19 @@ class Drift(NamedTuple):
     peaks: Breakdown  # of the epoch, against the new baseline
 
 
+class _Padded(NamedTuple):
+    """A block, at a size that is compiled."""
+
+    length: int
+    frames: Frames
+    slow_scores: np.ndarray
+    slow: WallClockMemory  # after the last of the blocks that were read at once
+
+    @property
+    def is_large(self) -> bool:
+        return len(self.slow_scores) == EPOCH
+
+
 class Scorer:
     """Scores one satellite's frames. It replaces `state` as it goes, and never changes what a state holds."""
 
@@ -113,28 +126,31 @@ class Scorer:
 
     def follow(self, readings: Iterable[Reading]) -> Iterator[Scores]:
         """Takes blocks that end where epochs do. The baseline may be changed between any two."""
-        blocks = self._perceive(iter(readings))
-        following = next(blocks, None)
-        while block := following:
-            (frames, memory, signals, slow_scores), baseline = block, self.state.baseline
-            means, *scored = self._detector.score(baseline, self.state.memory.means, signals, slow_scores)
-            following = next(blocks, None)  # JAX works in the background, and perception needs no baseline to go on
-            signals, statistics, scores = Observation(signals, *scored).fetched(frames)
+        detector, perceived = self._detector, None
+        for block, following in pairwise(chain(self._padded(iter(readings)), [None])):
+            assert block
+            (history, means, _), baseline = self.state.memory, self.state.baseline
+            if block.is_large:
+                history, signals = perceived or detector.perceive(history, block.frames)
+                means, *scored = detector.score(baseline, means, signals, block.slow_scores)
+                observed: Observation | Bundle = Observation(signals, *scored)
+            else:
+                history, means, observed = detector.observe(baseline, history, means, block.frames, block.slow_scores)
+            # JAX works in the background, and perception needs no baseline to go on.
+            perceived = detector.perceive(history, following.frames) if following and following.is_large else None
+            signals, statistics, scores = observed.fetched(block.length)
             epoch = self.state.epoch.including(statistics, signals.shapes)
-            self.state = self.state._replace(memory=memory._replace(means=means), epoch=epoch)
-            yield Scores(
-                scores.overall, scores.size, scores.sudden, scores.moved, signals, statistics, baseline, self._pooling
-            )
+            self.state = ScorerState(Memory(history, means, block.slow), baseline, epoch, self.state.lesson)
+            yield Scores(*scores, signals, statistics, baseline, self._pooling)
 
-    def _perceive(self, readings: Iterator[Reading]) -> Iterator[tuple[int, Memory, Signals, Array]]:
-        """Each block's length, the memory after it, and what is scored. The slow memory is in step only at the last."""
-        history, means, slow = self.state.memory
+    def _padded(self, readings: Iterator[Reading]) -> Iterator[_Padded]:
+        slow = self.state.memory.slow
         while stretch := list(islice(readings, _BLOCKS_AT_ONCE)):
             slow, scores = self._detector.slow_scores(slow, stretch)
             for reading in stretch:
-                history, signals = self._detector.perceive(history, frames := fitted(reading.frames))
-                own, scores = scores[: len(reading.time_us)], scores[len(reading.time_us) :]
-                yield len(own), Memory(history, means, slow), signals, padded_to(len(frames.scaled), own)
+                length, frames = len(reading.time_us), fitted(reading.frames)
+                yield _Padded(length, frames, padded_to(len(frames.scaled), scores[:length]), slow)
+                scores = scores[length:]
 
     # What a summary shows.
 

@@ -54,9 +54,10 @@ class Pooling(eqx.Module):
     def alone(self, ratios: Array) -> Array:
         """From a channel's ratios, on the last axis: the 8-norm of them and of their pools."""
         xp = ratios.__array_namespace__()
-        signs = xp.concat([ratios, ratios @ self.pools], axis=-1)
-        loudest = signs.max(-1, keepdims=True) + 1e-6
-        return loudest[..., 0] * xp.square(xp.square(xp.square(signs / loudest))).sum(-1).clip(min=1e-6) ** (1 / 8)
+        signs = ratios, ratios @ self.pools
+        loudest = xp.maximum(*(each.max(-1) for each in signs)) + 1e-6
+        own, pooled = (xp.square(xp.square(xp.square(each / loudest[..., None]))).sum(-1) for each in signs)
+        return loudest * (own + pooled).clip(min=1e-6) ** (1 / 8)
 
     def supported(self, own: Array) -> Array:
         """The strongest of related channels gains from the next. The others do not, or one fault would alarm all."""

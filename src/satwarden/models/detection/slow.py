@@ -58,12 +58,15 @@ def advance(memory: SlowMemory, time_us: np.ndarray, values: np.ndarray) -> tupl
     cells = _cells(time_us)
     if not len(time_us) or (cells[:, -1:] <= memory.cells).all():
         return memory, None
-    heard_in = np.where(np.isnan(values), memory.cells[:, None], cells[..., None])
+    # Only a frame that begins a cell, or that has a channel which the one before lacked, can give a sample.
+    blank = np.isnan(values)
+    rows = np.flatnonzero(np.concatenate([[True], np.diff(cells).any(0) | (blank[:-1] > blank[1:]).any(1)]))
+    heard_in = np.where(blank[rows], memory.cells[:, None], cells[:, rows, None])
     latest = np.maximum.accumulate(np.concatenate([memory.cells[:, None], heard_in], 1), 1)
     taken = latest[:, 1:] > latest[:, :-1]
-    if not len(rows := np.flatnonzero(taken.any((0, 2)))):
+    if not (some := taken.any((0, 2))).any():
         return memory, None
-    taken = taken[:, rows].swapaxes(1, 2)  # (scales, channels, rows)
+    rows, taken = rows[some], taken[:, some].swapaxes(1, 2)  # (scales, channels, rows)
     statistics, windows = np.empty((len(rows), values.shape[1], len(CELLS_S), len(STATISTICS)), "f4"), []
     for scale, own in enumerate(taken):
         each, at = _slid(memory.windows[scale], values[rows].T, own)
@@ -71,7 +74,7 @@ def advance(memory: SlowMemory, time_us: np.ndarray, values: np.ndarray) -> tupl
         if not scale:
             latest_few = np.sort(each[..., -_PRESENT:])[at]
         windows.append(each[at[0], at[1][-1]])
-    spans, at = _slid(memory.recent, latest[0, 1:][rows].T, taken[0])
+    spans, at = _slid(memory.recent, latest[0, 1:][some].T, taken[0])
     moved = SlowMemory(latest[:, -1].copy(), np.array(windows), spans[at[0], at[1][-1]], memory.scores)
     present = statistics[:, :, 0].copy()
     present[..., 0], present[..., -1] = (
@@ -105,7 +108,7 @@ class SlowView:
         """Scores (frames, channels, 2), for a rise and for a fall. 1 is the alarm threshold."""
         moved, windows = advance(memory, time_us, values)
         if windows is None:
-            return memory, np.broadcast_to(memory.scores, (len(time_us), *memory.scores.shape))
+            return memory, memory.scores[None].repeat(len(time_us), 0)
         scores = np.concatenate([memory.scores[None], self.scores(windows)])
         return moved._replace(scores=scores[-1].copy()), scores[windows.rows.searchsorted(range(len(time_us)), "right")]
 

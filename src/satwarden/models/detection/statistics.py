@@ -143,10 +143,12 @@ def _track_modes(by_mode: Array, signals: Signals, residuals: Array, widths: Arr
 
     def one(means: jax.Array, row: tuple[jax.Array, ...]) -> tuple[jax.Array, jax.Array]:
         mode, rate, residual = row
-        mean = jnp.clip(means[mode] + rate * (residual - means[mode]), -SATURATION * widths, SATURATION * widths)
-        return means.at[mode].set(mean), mean
+        mean = jax.lax.dynamic_index_in_dim(means, mode, keepdims=False)
+        mean = jnp.clip(mean + rate * (residual - mean), -SATURATION * widths, SATURATION * widths)
+        return jax.lax.dynamic_update_index_in_dim(means, mean, mode, 0), mean
 
-    return jax.lax.scan(one, by_mode, (signals.mode, signals.fresh[..., None] * _MODE_RATE, residuals))
+    modes = signals.mode.astype(np.uint32)  # so that the loop need not allow for negative ones
+    return jax.lax.scan(one, by_mode, (modes, signals.fresh[..., None] * _MODE_RATE, residuals))
 
 
 def joint_terms(means: Array) -> Array:

@@ -10,12 +10,13 @@ import polars as pl
 
 from satwarden._accelerator import quick_jit
 from satwarden.models.detection import history
-from satwarden.models.detection.detector import Detector, Memory, Observation, compiled
+from satwarden.models.detection.detector import Detector, Memory, Observation
 from satwarden.models.detection.encoder import WINDOW
 from satwarden.models.detection.heads import FOLDS
 from satwarden.models.detection.history import Features, History, Scaling
 from satwarden.models.detection.inputs import Frames
 from satwarden.models.detection.perception import Perception, Signals
+from satwarden.models.detection.programs import compiled
 from satwarden.models.training import clustering, contrastive, prototypes, regression, survey
 from satwarden.models.training.sweeps import picked, put, sweep, sweep_some
 from satwarden.models.training.trunk import Trunk, shipped
