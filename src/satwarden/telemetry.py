@@ -90,9 +90,7 @@ class Commands:
     """A command log: `time` (`CLOCK`, sorted) and `command` (String). Empty means that none were sent."""
 
     frame: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema={TIME: CLOCK, "command": pl.String}))
-    unknown_us: tuple[
-        tuple[int, int], ...
-    ] = ()  # it does not speak for the frames after each first time, to the second
+    unknown_us: tuple[tuple[int, int], ...] = ()  # spans (after, until] in which it does not tell what was sent
 
     @cached_property
     def time_us(self) -> np.ndarray:

@@ -31,10 +31,20 @@ class Block(NamedTuple):
 
     @staticmethod
     def of(
-        model: Model, reading: Reading, scored: Scores, scorer: Scorer, first: int, jolts: Array, levels: np.ndarray
+        model: Model,
+        reading: Reading,
+        scored: Scores,
+        scorer: Scorer,
+        first: int,
+        jolts: Array,
+        levels: np.ndarray,
+        watched: Array | None,
     ) -> Block:
+        """`watched` are scores from `incidents.neighbours`."""
         warned = levels >= WARNING
         scores = np.maximum(scored.overall, warned * _JUST_OVER)
+        if watched is not None:
+            scores = np.maximum(scores, watched)
         alarming, nothing = scores > 1, np.abs(reading.measured) < model.nothing_below
         if nothing.any():  # zero may lie too near a channel's least healthy reading for any test to alarm
             nothing &= ~scorer.accepted_channels

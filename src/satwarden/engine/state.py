@@ -13,6 +13,7 @@ from satwarden.channels import Trims
 from satwarden.engine.block import JOLT_LAG
 from satwarden.engine.incidents.expectations import Correction
 from satwarden.engine.incidents.extent import Extent, Marking
+from satwarden.engine.incidents.neighbours import Watch
 from satwarden.engine.incidents.readings import Readings
 from satwarden.engine.incidents.sentences import Sign
 from satwarden.engine.incidents.steps import Step
@@ -158,6 +159,7 @@ class TrackingState:
     quality_notices: dict[str, tuple[int, int]] = field(default_factory=dict)  # the last one's time, and the wait
     plans: tuple[Plan, ...] = ()
     plans_heard: int = 0
+    watch: Watch | None = None  # while any channel is off
 
     @property
     def latest_id(self) -> str:

@@ -17,7 +17,7 @@ _DONE = {
     "acknowledge": "acknowledged it",
     "unacknowledge": "took back the acknowledgement",
     "shelve": "shelved it",
-    "unshelve": "took it off the run_files",
+    "unshelve": "took it off the shelf",
     "comment": "commented",
     "close": "closed it",
     "reopen": "put it back in the queue",

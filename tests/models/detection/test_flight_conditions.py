@@ -94,9 +94,44 @@ def test_a_worsening_is_a_new_linked_incident_and_each_clears_when_its_own_chang
 def test_the_end_of_a_standing_change_leaves_nothing_open(fitted, size, rise):
     rows = np.arange(4 * DAY)
     incidents = found(fitted, craft(rows, amps=size * np.clip((rows - 500) / rise, 0, 1) * (rows < 3 * DAY)))
-    assert all(each.cleared for each in incidents)
-    if rise == 1:  # only a change that began with a jump is expected to end with one
-        assert all(each.score < 2 for each in incidents[1:])  # it may drag a neighbour over its threshold
+    assert [bool(each.cleared) for each in incidents] == [True]
+
+
+def test_a_fault_that_comes_just_as_a_standing_change_ends_is_raised(fitted):
+    rows = np.arange(4 * DAY)
+    _, second = found(fitted, craft(rows, amps=2.0 * (rows >= 500) * (rows < 3 * DAY), box=1.0 * (rows >= 3 * DAY + 5)))
+    assert "box" in second.channels and second.cleared is None
+    assert row(second.raised) < 3 * DAY + 200
+
+
+@pytest.mark.parametrize(("channel", "drift"), [("box", 1), ("box", -1), ("volts", 0.2), ("panel", 2.5)])
+def test_a_drift_beside_a_standing_change_is_one_incident_that_stays_open(fitted, channel, drift):
+    rows = np.arange(5 * DAY)
+    frame = craft(rows, amps=2.0 * (rows >= 500), **{channel: drift * np.clip(rows / DAY - 2, 0, 1)})
+    first, second = found(fitted, frame)
+    assert (first.channels, first.cleared, second.channels, second.cleared) == (("amps",), None, (channel,), None)
+    assert row(second.raised) < 3 * DAY + 256
+
+
+def test_and_beside_an_accepted_one_however_the_frames_are_cut(fitted):
+    rows = np.arange(5 * DAY)
+    frame = craft(rows, amps=2.0 * (rows >= 500), box=np.clip(rows / DAY - 2, 0, 1) * (rows < 4.5 * DAY))
+    courses = []
+    for length in (DAY, 1000):
+        monitor = satwarden.Monitor(fitted)
+        monitor.push(frame[:2500])
+        monitor.hear(AcceptChange(channel="amps"))
+        for part in frame[2500:].iter_slices(length):
+            monitor.push(part)
+        courses.append([(each.channels[0], row(each.raised), row(each.cleared)) for each in monitor.incidents[1:]])
+    [(channel, raised, cleared)] = courses[0]
+    assert courses[0] == courses[1] and channel == "box" and raised < 3 * DAY and 4.5 * DAY < cleared < 4.7 * DAY
+
+
+def test_a_drift_of_the_standing_channel_itself_is_raised(fitted):
+    rows = np.arange(4 * DAY)
+    first, second, *_ = found(fitted, craft(rows, amps=0.5 * (rows >= 500) + np.clip(rows / DAY - 2, 0, 1)))
+    assert (second.follows, second.channels, first.cleared) == (first.id, ("amps",), None)
 
 
 def test_a_standing_change_goes_on_scoring_over_the_threshold(fitted):

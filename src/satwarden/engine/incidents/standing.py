@@ -6,9 +6,19 @@ fault on its channels raises an incident of its own, linked to it.
 
 from __future__ import annotations
 
-from satwarden.engine.incidents.workspace import Workspace
+from collections.abc import Iterable
+
+import numpy as np
+
+from satwarden.engine.incidents.expectations import WINDOW
+from satwarden.engine.incidents.extent import HEALTHY_SPREADS
+from satwarden.engine.incidents.neighbours import Watch
+from satwarden.engine.incidents.workspace import Workspace, isolated
 from satwarden.engine.state import OpenIncident
 from satwarden.models.detection.scorer import HOLD, SLIGHT, Summary, only
+from satwarden.models.forecast import robust
+
+_LEVEL_FRAMES = 16
 
 
 def end_period(work: Workspace, now_us: int) -> None:
@@ -25,6 +35,35 @@ def end_period(work: Workspace, now_us: int) -> None:
             work.notify("standing_change", now_us, work.names(incident.members), text)
         incident.earlier, incident.lately, incident.lately_since_us = incident.lately, work.scorer.nothing, now_us
     leave_out_reported(work)
+    _watch_neighbours(work, now_us)
+
+
+def news_of_neighbours(work: Workspace) -> np.ndarray | None:
+    """The watch's scores, but for channels that a standing incident has reported."""
+    if (watch := work.tracking.watch) is None or not watch.scores.any():
+        return None
+    return watch.scores * ~_faulty(work, (each for each in work.tracking.incidents if each.stands))
+
+
+def echoes_of_an_end(work: Workspace, row: int) -> np.ndarray:
+    """The channels whose alarm only shows that a standing change has ended. The tests' windows still hold it.
+
+    They are its own, while they read as expected again, and those that it drags. What outlasts the echo is raised then.
+    """
+    block = work.block
+    if not (back := _faulty(work, (each for each in work.tracking.incidents if each.stands))).any():
+        return back
+    recent = work.frames(block.first + row - WINDOW + 1, block.first + row)
+    away = np.abs(recent.measured - recent.expected)
+    was, spread = (robust.median(each[:_LEVEL_FRAMES]) for each in (away, recent.spread))
+    now = away[len(away) - 1 - np.isfinite(away[::-1]).argmax(0), np.arange(len(back))]
+    back &= (was > 2 * HEALTHY_SPREADS * spread) & (now < was / 4)
+    scores = block.scored.breakdown(row)
+    dragged = work.expectations.readers(back) & (scores.alone <= 1)
+    # Limits, dead readings and the watch of neighbours raise the block's scores, and none of them has an echo.
+    return (
+        (back | dragged) & (scores.stuck <= 1) & (block.scores[row] <= block.scored.overall[row]) & ~block.warned[row]
+    )
 
 
 def leave_out_reported(work: Workspace) -> None:
@@ -44,11 +83,32 @@ def accept(work: Workspace, incident: OpenIncident, level: Summary) -> None:
     work.scorer.accept(incident.members, level, _affected(work, incident))
     work.tracking.incidents = tuple(each for each in work.tracking.incidents if each is not incident)
     work.tracking.trending = work.tracking.trending & ~incident.members
+    changed = incident.members if incident.faulty is None else incident.faulty
+    work.tracking.watch = (work.tracking.watch or Watch.empty(len(changed))).accepting(changed)
 
 
 def present(incident: OpenIncident) -> Summary:
     """What the incident has shown over about the last standing period."""
     return incident.lately.joined(incident.earlier) if incident.earlier else incident.lately
+
+
+def _watch_neighbours(work: Workspace, now_us: int) -> None:
+    tracking, period_us = work.tracking, work.model.mission.detection.standing_after_s * 1e6
+    faulty, watch = _faulty(work, tracking.incidents), tracking.watch
+    if not (faulty.any() or (watch and watch.accepted.any())):
+        tracking.watch = None
+        return
+    watch = (watch or Watch.empty(len(faulty))).aged(faulty, now_us, period_us)
+    if watch.epochs.any() or not np.isnan(watch.known).all():
+        recent, silent = work.frames(tracking.frames - WINDOW, tracking.frames - 1), work.block.reading.stale[-1]
+        watch = watch.scored(work.model, recent, silent[: len(faulty)], period_us)
+    tracking.watch = watch
+
+
+def _faulty(work: Workspace, incidents: Iterable[OpenIncident]) -> np.ndarray:
+    faulty = np.zeros(len(work.model.channels), bool)
+    faulty[isolated(incidents)] = True
+    return faulty
 
 
 def _affected(work: Workspace, incident: OpenIncident) -> Summary:

@@ -33,8 +33,10 @@ class Tracker(Workspace):
 
     def follow(self, reading: Reading, scored: Scores) -> None:
         tracking, self._standing_scores = self.tracking, {}
-        levels = limits.levels(self, reading)
-        block = self.block = Block.of(self.model, reading, scored, self.scorer, tracking.frames, tracking.jolts, levels)
+        levels, watched = limits.levels(self, reading), standing.news_of_neighbours(self)
+        block = self.block = Block.of(
+            self.model, reading, scored, self.scorer, tracking.frames, tracking.jolts, levels, watched
+        )
         tracking.jolts = block.jolts[-JOLT_LAG:]
         self._shown = 0
         tracking.readings = tracking.readings.including(self.model.detector.schema, reading, self.telemetry, WINDOW)
@@ -143,6 +145,8 @@ class Tracker(Workspace):
 
     def _take(self, row: int, alarmed: np.ndarray, surging: np.ndarray) -> None:
         """Channels that have just come into alarm join the incident that explains them, or start their own."""
+        echoes = alarmed & standing.echoes_of_an_end(self, row)
+        alarmed, self.tracking.involved = alarmed & ~echoes, self.tracking.involved | echoes
         if self.tracking.plans:
             held = plans.take(self, row, alarmed)
             alarmed, surging = alarmed & ~held, surging & ~held

@@ -61,6 +61,8 @@ class Workspace:
         """The block's scores (frames, channels), as this incident reads them."""
         if incident.stands and id(incident) not in self._standing_scores:
             lasting = self.block.scored.beyond(incident.raised_from, strict=True)  # the level that it must return to
+            if (watch := self.tracking.watch) is not None and incident.faulty is not None:
+                lasting = np.maximum(lasting, watch.scores * incident.faulty)
             self._standing_scores[id(incident)] = np.maximum(lasting, self.block.scores)
         return self._standing_scores[id(incident)] if incident.stands else self.block.scores
 

@@ -18,8 +18,8 @@ from satwarden.models.detection.statistics import (
     LEVEL,
     NEW_SHAPES,
     OFFSET,
+    RANKING,
     SATURATION,
-    SLOW,
     TEST_STATISTICS,
     WHOLE,
     as_tests,
@@ -116,6 +116,8 @@ class Baseline(NamedTuple):
     def adapted(self, thresholds: Thresholds, lesson: Epoch, frozen: np.ndarray) -> Baseline:
         """`frozen` channels learn nothing and forget nothing."""
         learning, epochs = ~as_tests(frozen[:, None], frozen.any()), self.epochs + ~frozen
+        if self.accepted.any():  # an average that was accepted at its ceiling would follow a widening band to its edge
+            learning &= on_every_channel(len(frozen), RANKING, True) | (abs(self.usual.centre) < self.usual.width / 2)
         seen = np.where(learning, np.maximum(DECAY * self.seen, lesson.envelope.reach(self.usual)), self.seen)
         room, wanted = np.where(learning, DECAY * self.room, self.room), thresholds.widths(seen, epochs)
         settling = learning & ~self.accepted & (as_tests(epochs[:, None], epochs.min()) <= SETTLING_EPOCHS)
@@ -145,7 +147,7 @@ class Baseline(NamedTuple):
         by_channel(low)[:, NEW_SHAPES] = 0  # the new shapes will be learned, and then lie near
         level = Envelope(low, high).band(HEADROOM, self.usual.width)
         # A slow average stopped at its ceiling, and goes on to the wider band's. That must lie well inside the band.
-        stopped = on_every_channel(len(self.epochs), SLOW, False) & (np.maximum(-low, high) > self.usual.width)
+        stopped = on_every_channel(len(self.epochs), ~RANKING, False) & (np.maximum(-low, high) > self.usual.width)
         further = np.sign(level.centre) * np.maximum(abs(level.centre), SATURATION / 2 * level.width)
         level = level._replace(centre=np.where(stopped, further, level.centre))
         # An offset shows in the test of the gain too, as large as itself and with either sign.

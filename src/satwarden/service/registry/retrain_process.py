@@ -54,9 +54,8 @@ class Task:
         faults = [fault for fault in faults if fault.end >= parts[0].frame[TIME][0]]
         commands = None
         if log.exists():
-            commands = Commands(pl.read_parquet(log)).unknown_during(
-                json.loads((self.folder / "unknown.json").read_text())
-            )
+            unknown_us = json.loads((self.folder / "unknown.json").read_text())
+            commands = Commands(pl.read_parquet(log)).unknown_during(unknown_us)
         result = refit.refit(archive, old, self.candidate, commands=commands, labels=faults)
         self.result.write_text(json.dumps(result.to_dict()))
 
