@@ -1,14 +1,15 @@
 from dataclasses import replace
 
 import pytest
+from scipy.stats import poisson
 
-from satwarden.analysis.refit.acceptance import Performance, checks
+from satwarden.analysis.refit.acceptance import Performance, checks, most_by_chance
 
 OLD = Performance(channels={"a", "b"}, found={"first", "second"}, seeded_found=30)
 
 
-def failed(candidate, old=OLD):
-    return [check.name for check in checks(old, candidate, faults=3, stretches=10, seeded=40) if not check.passed]
+def failed(candidate, old=OLD, by_chance=0):
+    return [check.name for check in checks(old, candidate, 3, 10, 40, by_chance) if not check.passed]
 
 
 def test_a_candidate_may_differ_a_little():
@@ -27,6 +28,20 @@ def test_a_candidate_may_differ_a_little():
 )
 def test_each_shortfall_fails_its_own_check(change, check):
     assert failed(replace(OLD, **change)) == [check]
+
+
+def test_only_slight_alarms_may_differ_and_only_as_many_as_chance_explains():
+    old, other = replace(OLD, slight={"first", "second"}), replace(OLD, false_alarms=["at noon"], slight={"at noon"})
+    both = ["Alarms outside known faults", "Known faults found"]
+    assert failed(replace(other, found={"first"}), old, by_chance=1) == []
+    assert failed(replace(other, found={"first"}), old, by_chance=0) == both
+    assert failed(replace(other, found={"first"}, slight=set()), OLD, by_chance=1) == both
+    assert failed(replace(other, found=set(), false_alarms=["at noon"] * 2), old, by_chance=1) == both
+
+
+@pytest.mark.parametrize("mean", [0.01, 0.14, 0.4, 3, 40])
+def test_chance_is_the_poisson_quantile(mean):
+    assert most_by_chance(mean) == poisson.ppf(0.95, mean)
 
 
 def test_matching_a_deaf_old_model_is_not_enough():

@@ -81,6 +81,17 @@ def test_a_jumpy_candidate_fails(model, healthy, offer):
     assert any("novelty band" in note for note in result.notes)
 
 
+@pytest.mark.parametrize("is_labelled", [False, True])
+def test_a_candidate_need_not_repeat_a_slight_alarm_that_nobody_confirmed(bench, offer, is_labelled):
+    offer(with_thresholds_times(1e6, bench.model))
+    frames = bench.frames(20_000, seed=5)
+    frames = frames.with_columns(pl.col("a") + 0.07 * pl.int_range(pl.len()).is_between(17_000, 17_100))
+    [slight] = satwarden.triage(frames, bench.model).incidents
+    labels = [Label(slight.onset, slight.cleared)] * is_labelled
+    check = satwarden.refit(frames, bench.model, labels=labels).checks[2]
+    assert (check.name, check.old, check.candidate, check.passed) == ("Known faults found", 1, 0, not is_labelled)
+
+
 def test_a_model_ties_with_itself_and_fit_is_kept_from_the_held_back_part(model, healthy, offer):
     given, end = offer(model), healthy.telemetry.frame["time"][-1]
     late = Label(end - timedelta(minutes=5), end, component="radio")

@@ -1,12 +1,17 @@
 """The checks that a refitted model must pass before it replaces the old one."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass, field
+from itertools import count
+
+from scipy.special import pdtr
 
 from satwarden.incident import Value
 
 SEEDED_SHARE = 0.8  # of the old model's count: two sound fits differ on the faults near their thresholds
 LINGERING_SHARE = 0.1  # of the healthy stretches: one model may clear an incident later than the other
+CONFIDENCE = 0.95  # with which slight alarms must be too many for chance, to count
 
 
 @dataclass
@@ -16,6 +21,7 @@ class Performance:
     channels: set[str]  # monitored, or made context on purpose
     found: set[str] = field(default_factory=set)  # the known faults, by name
     false_alarms: list[str] = field(default_factory=list)
+    slight: set[str] = field(default_factory=set)  # those of both that barely alarmed, and that no label covers
     stretches_in_alarm: int = 0
     seeded_found: int = 0
 
@@ -30,7 +36,20 @@ class Check(Value):
     details: tuple[str, ...] = ()  # the alarms, faults or channels that count against the candidate
 
 
-def checks(old: Performance, new: Performance, faults: int, stretches: int, seeded: int) -> tuple[Check, ...]:
+def most_by_chance(mean: float) -> int:
+    """The most events that a Poisson process with this mean is likely to give."""
+    return next(events for events in count() if pdtr(events, mean) >= CONFIDENCE)
+
+
+def checks(
+    old: Performance, new: Performance, faults: int, stretches: int, seeded: int, by_chance: int = 0
+) -> tuple[Check, ...]:
+    """Two sound models each have false alarms of their own. So `by_chance` slight ones may be had by one alone."""
+
+    def are_chance(alarms: Collection[str], slight: set[str]) -> bool:
+        return len(alarms) <= by_chance and slight.issuperset(alarms)
+
+    leeway = f", or {by_chance} slight" * bool(by_chance)
     most_in_alarm = old.stretches_in_alarm + int(LINGERING_SHARE * stretches)
     least_seeded = max(math.ceil(SEEDED_SHARE * old.seeded_found), 1)
     return (
@@ -38,8 +57,8 @@ def checks(old: Performance, new: Performance, faults: int, stretches: int, seed
             name="Alarms outside known faults",
             old=len(old.false_alarms),
             candidate=len(new.false_alarms),
-            needed=f"at most {len(old.false_alarms)}",
-            passed=len(new.false_alarms) <= len(old.false_alarms),
+            needed=f"at most {len(old.false_alarms)}{leeway}",
+            passed=len(new.false_alarms) <= len(old.false_alarms) or are_chance(new.false_alarms, new.slight),
             details=tuple(new.false_alarms),
         ),
         Check(
@@ -50,7 +69,15 @@ def checks(old: Performance, new: Performance, faults: int, stretches: int, seed
             needed=f"at most {most_in_alarm}",
             passed=new.stretches_in_alarm <= most_in_alarm,
         ),
-        _none_lost("Known faults found", old.found, new.found, faults),
+        Check(
+            name="Known faults found",
+            old=len(old.found),
+            candidate=len(new.found),
+            out_of=faults,
+            needed=f"none lost{leeway}",
+            passed=are_chance(old.found - new.found, old.slight),
+            details=_lost(old.found, new.found),
+        ),
         Check(
             name="Seeded faults found",
             old=old.seeded_found,
@@ -59,12 +86,16 @@ def checks(old: Performance, new: Performance, faults: int, stretches: int, seed
             needed=f"at least {least_seeded}",
             passed=new.seeded_found >= least_seeded,
         ),
-        _none_lost("Channels monitored", old.channels, new.channels),
+        Check(
+            name="Channels monitored",
+            old=len(old.channels),
+            candidate=len(new.channels),
+            needed="none lost",
+            passed=old.channels <= new.channels,
+            details=_lost(old.channels, new.channels),
+        ),
     )
 
 
-def _none_lost(name: str, old: set[str], new: set[str], out_of: int | None = None) -> Check:
-    lost = tuple(f"lost {each}" for each in sorted(old - new))
-    return Check(
-        name=name, old=len(old), candidate=len(new), out_of=out_of, needed="none lost", passed=not lost, details=lost
-    )
+def _lost(old: set[str], new: set[str]) -> tuple[str, ...]:
+    return tuple(f"lost {each}" for each in sorted(old - new))

@@ -15,6 +15,7 @@ from satwarden.analysis.refit.playback import Playback
 from satwarden.errors import InputError
 from satwarden.incident import Incident
 from satwarden.ingest import Archive
+from satwarden.models.detection.scorer import SLIGHT
 from satwarden.models.model import Model
 from satwarden.report import words
 from satwarden.runs.outcome import Progress, silently
@@ -51,9 +52,7 @@ class Backtest:
 
         margin = timedelta(seconds=MARGIN * old.detector.schema.cadence_s)
         self._incidents = {
-            f"the incident {_described(incident)}": Label(
-                incident.onset, self.history.end(incident) or self.held_back.end
-            )
+            _named(incident): Label(incident.onset, self.history.end(incident) or self.held_back.end)
             for incident in self.history.incidents.values()
         }
         self.faulty = [Label(each.start - margin, each.end + margin) for each in (*labels, *self._incidents.values())]
@@ -66,6 +65,8 @@ class Backtest:
                 f"incidents, and has {len(self._healthy)}. Give more data or, if the old model no longer describes "
                 "this spacecraft, start afresh with `satwarden fit`."
             )
+
+        self._by_chance = acceptance.most_by_chance(self._expected_false_alarms(spans))
 
     def compare(self, candidate: Model, seed: int = 0) -> tuple[acceptance.Check, ...]:
         old, new = self._old.branch(), self._settled(candidate, self._old.commands, "Running the candidate").branch()
@@ -80,7 +81,25 @@ class Backtest:
             ]
             showing.found = {name for name, fault in faults.items() if _meets(fault, (span for span, _ in alarms))}
             showing.false_alarms = [_described(each) for span, each in alarms if not _meets(span, self.faulty)]
-        return acceptance.checks(showings[old], showings[new], len(faults), len(self._healthy), seeded_faults)
+        showings[old].slight = set(map(_named, self._slight(self.history)))
+        showings[new].slight = set(map(_described, self._slight(new)))
+        counts = len(faults), len(self._healthy), seeded_faults, self._by_chance
+        return acceptance.checks(showings[old], showings[new], *counts)
+
+    def _expected_false_alarms(self, spans: Sequence[Label]) -> float:
+        """In the held-back part: by the mission's budget or, if that is more, by the old model's record before it."""
+        model, held_back = self.history.model, spans[self._first :]
+        longest_s = STRETCH * model.detector.schema.cadence_s  # nobody was watching during a gap
+        days = sum(min((each.end - each.start).total_seconds(), longest_s) for each in held_back) / 86_400
+        earlier = sum(each.cleared < self.held_back.start for each in self._slight(self.history) if each.cleared)
+        return max(model.mission.detection.false_alarms_per_day * days, earlier * len(held_back) / max(self._first, 1))
+
+    def _slight(self, playback: Playback) -> Iterator[Incident]:
+        """Its incidents that look like false alarms: they barely alarmed, cleared by themselves, and have no label."""
+        for each in playback.incidents.values():
+            is_mild = each.score < SLIGHT and each.severity == "warning"
+            if is_mild and each.cleared and not _meets(Label(each.onset, each.cleared), self._labels):
+                yield each
 
     def _settled(self, model: Model, commands: Commands | None, stage: str) -> Playback:
         """Runs it up to the held-back part. A new stream's wider thresholds would hide both faults and false alarms."""
@@ -117,6 +136,10 @@ class Backtest:
 
 def _meets(span: Label, others: Iterable[Label]) -> bool:
     return any(span.start <= other.end and other.start <= span.end for other in others)
+
+
+def _named(incident: Incident) -> str:
+    return f"the incident {_described(incident)}"
 
 
 def _described(incident: Incident) -> str:
