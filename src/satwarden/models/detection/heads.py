@@ -6,6 +6,7 @@ short pass and at another cadence.
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import equinox as eqx
@@ -15,12 +16,15 @@ import numpy as np
 
 from satwarden._packing import Array
 from satwarden.models.detection.history import Features
+from satwarden.models.detection.programs import Group
 
 # A head has one member for each fold of the training data, which that member never saw.
 FOLDS = 4
 HIDDEN = 8
 # The first hidden unit is linear, so that the network can cheaply redo the regression under its own, robust loss.
 _LEAST = np.array([-np.inf] + [0] * (HIDDEN - 1), np.float32)
+# Of a head's fields, these serve all channels, and these have the channels on their second axis.
+SHARED, CHANNELS_SECOND = ("setting_centre", "setting_gain"), ("bounds", "trust")
 
 
 class Layers(NamedTuple):
@@ -55,6 +59,16 @@ class Head(eqx.Module):
     trust: Array  # (2, channels, 1, 1), in the network's correction and in its spread
     spread: Array  # (channels, 1, 1)
 
+    def of(self, group: Group) -> Head:
+        """The head of just these channels."""
+
+        def part(name: str) -> Array:
+            return jax.tree.map(
+                lambda each: each[:, group] if name in CHANNELS_SECOND else each[group], getattr(self, name)
+            )
+
+        return replace(self, **{name: part(name) for name in vars(self) if name not in SHARED})
+
     def members(self, own: jax.Array, setting: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
         """Each member's regression, and its network's two outputs."""
         own = (jnp.clip(own, *self.bounds) - self.centre) * self.gain
@@ -70,17 +84,17 @@ class Head(eqx.Module):
         return _voted(mean, votes), _voted(spread, votes)
 
 
-def questions(features: Features, neighbours: jax.Array) -> list[tuple[jax.Array, jax.Array]]:
-    """For each head: its inputs (channels, inputs, frames), and the level from which it predicts the change."""
-    channels, frames = features.level.shape
-    peers = features.shared[neighbours]
+def questions(features: Features, neighbours: jax.Array, group: Group) -> list[tuple[jax.Array, jax.Array]]:
+    """For each head: the group's inputs (channels, inputs, frames), and the level from which it predicts the change."""
+    level, lagged, recent = features.level[group], features.lagged[group], features.recent[group]
+    (channels, frames), peers = level.shape, features.shared[neighbours[group]]
     # The drift head knows where the channel was, so it can do without slow means, which a past fault lingers in.
     brief = peers[:, :, :-1].reshape(channels, -1, frames)
     return [
-        (peers.reshape(channels, -1, frames), 0 * features.level),
-        (brief.__array_namespace__().concat([brief, features.lagged], axis=1), features.lagged[:, 0]),
-        (features.recent, features.recent[:, 0]),
-        (peers[:, :, 0], 0 * features.level),
+        (peers.reshape(channels, -1, frames), 0 * level),
+        (brief.__array_namespace__().concat([brief, lagged], axis=1), lagged[:, 0]),
+        (recent, recent[:, 0]),
+        (peers[:, :, 0], 0 * level),
     ]
 
 

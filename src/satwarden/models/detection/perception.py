@@ -14,6 +14,7 @@ from satwarden.models.detection.encoder import WINDOW, Encoder
 from satwarden.models.detection.heads import Head, questions
 from satwarden.models.detection.history import LAG, Features, History, Scaling, advance
 from satwarden.models.detection.inputs import Frames
+from satwarden.models.detection.programs import Group, in_groups
 from satwarden.models.detection.regimes import Placement, Regimes
 from satwarden.trace import RESIDUALS
 
@@ -100,11 +101,17 @@ class Perception(eqx.Module):
         """
         doubts = [*((suspect[self.neighbours] * self.reliance[..., None]) ** 2).sum(2)]
         doubts.insert(2, 0)  # the past head has no neighbours
-        means, spreads = [], []
-        for head, (inputs, anchor), doubt in zip(
-            self.heads, questions(features, self.neighbours), doubts, strict=False
-        ):
-            change, spread = head(inputs, features.setting, self.votes)
-            means.append(anchor + change)
-            spreads.append(jnp.sqrt(spread**2 + self.finest[:, None] ** 2 + doubt))
+
+        def answer(group: Group) -> list[tuple[jax.Array, jax.Array]]:
+            asked, answers = questions(features, self.neighbours, group), []
+            for head, (inputs, anchor) in zip(self.heads, asked, strict=False):
+                change, spread = head.of(group)(inputs, features.setting, self.votes)
+                answers.append((anchor + change, spread))
+            return answers
+
+        means, spreads = zip(*in_groups(answer, *features.level.shape), strict=True)
+        spreads = tuple(
+            jnp.sqrt(spread**2 + self.finest[:, None] ** 2 + doubt)
+            for spread, doubt in zip(spreads, doubts, strict=False)
+        )
         return jnp.stack(means), jnp.stack(spreads)

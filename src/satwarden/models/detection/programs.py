@@ -1,4 +1,4 @@
-"""Calls compiled programs cheaply, since for one frame the call costs about as much as the work."""
+"""Keeps compiled programs cheap: their calls, for a single frame, and their memory, for thousands of channels."""
 
 from __future__ import annotations
 
@@ -13,6 +13,19 @@ import jax.numpy as jnp
 import numpy as np
 
 from satwarden._accelerator import quick_jit
+
+Group = jax.Array | np.ndarray | slice  # of channels
+_VALUES_IN_A_GROUP = 2048  # channels times frames
+_FEW_GROUPS = 4  # are quicker all at once
+
+
+def in_groups(function: Callable[[Group], Any], channels: int, frames: int) -> Any:
+    """Joins what `function` gives for a few channels at a time, so that its intermediate results stay in the cache."""
+    size = max(_VALUES_IN_A_GROUP // frames, 1)
+    if channels <= _FEW_GROUPS * size:
+        return function(slice(None))
+    parts = jax.lax.map(function, np.resize(np.arange(channels), (-(-channels // size), size)))
+    return jax.tree.map(lambda part: part.reshape(-1, *part.shape[2:])[:channels], parts)
 
 
 def compiled(function: Callable, module: Any) -> Callable:

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 
 from satwarden.models.detection.encoder import DILATIONS, Pairing, mean_of
+from satwarden.models.detection.programs import in_groups
 
 # The spaces in which shapes are compared, each with its window. The first three describe the values, the fourth their
 # compressed levels, which show the quiet between spikes, and the last holds the encoder's features.
@@ -29,6 +30,10 @@ def describe(before: jax.Array, value: jax.Array, pair: Pairing, windows: tuple[
 
 def distance(shapes: jax.Array, bank: jax.Array) -> jax.Array:
     """From each of shapes (channels, spaces, statistics, frames) to the nearest of a bank laid out likewise."""
+    return in_groups(lambda group: _nearest(shapes[group], bank[group]), len(shapes), shapes.shape[-1])
+
+
+def _nearest(shapes: jax.Array, bank: jax.Array) -> jax.Array:
     squares = _squared(shapes[..., None, :], bank[..., None])
     while (half := squares.shape[-2] // 2) >= 8:  # by halves, which compiles to a far quicker loop than one reduction
         squares = jnp.minimum(squares[..., :half, :], squares[..., half:, :])

@@ -156,14 +156,17 @@ def joint_terms(means: Array) -> Array:
     return abs(means[..., np.array(_JOINT)])
 
 
-def stack_statistics(means: Array, signals: Signals, terms: Array) -> Array:
-    """(frames, tests): every statistic of every channel, then `WHOLE`. `terms` are multiples of the usual ones."""
-    xp = means.__array_namespace__()
+def joint_statistics(terms: Array) -> Array:
+    """(frames, 3): the last of `WHOLE`. `terms` are multiples of the usual ones."""
+    together = terms.__array_namespace__().log(terms.clip(min=1))
+    return together.sum(1) - together.max(1)  # one loud channel is not many
+
+
+def stack_statistics(means: jax.Array, signals: Signals, terms: jax.Array) -> jax.Array:
+    """(frames, tests): every statistic of every channel, then `WHOLE`."""
     # Near a medoid, this grows as the distance between the angles does.
-    remoteness = xp.sqrt(-xp.log1p(-signals.placement.novelty.clip(max=0.999999))) * signals.settled
-    together = xp.log(terms.clip(min=1))
-    together = together.sum(1) - together.max(1)  # one loud channel is not many
-    return xp.concat([means[..., :-1].reshape(len(means), -1), remoteness[:, None], together], axis=1)
+    remoteness = jnp.sqrt(-jnp.log1p(-signals.placement.novelty.clip(max=0.999999))) * signals.settled
+    return jnp.hstack([means[..., :-1].reshape(len(means), -1), remoteness[:, None], joint_statistics(terms)])
 
 
 def as_tests(by_statistic: np.ndarray, whole: Any) -> np.ndarray:

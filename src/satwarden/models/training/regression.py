@@ -9,7 +9,7 @@ import numpy as np
 
 from satwarden._packing import Array
 from satwarden._ridge import solve_ridge
-from satwarden.models.detection.heads import FOLDS, Head, questions
+from satwarden.models.detection.heads import CHANNELS_SECOND, FOLDS, SHARED, Head, questions
 from satwarden.models.detection.history import Features
 from satwarden.models.detection.perception import READY_AT
 from satwarden.models.training import corrections
@@ -19,8 +19,6 @@ LESSON_VALUES = 1_200_000  # frames times channels, between those
 REGRESSED = 4096  # frames, at most
 GROUP = 4  # channels fitted at once. So few stay in the processor's cache, and one program serves any spacecraft
 _PENALTIES = (1e-5, 1e-4, 1e-3, 1e-2, 0.1, 1, 100)
-_SHARED = ("setting_centre", "setting_gain")  # by all channels
-_CHANNELS_SECOND = ("bounds", "trust")
 
 
 class Problem(NamedTuple):
@@ -77,10 +75,9 @@ def reliance(heads: tuple[Head, ...], neighbours: np.ndarray, shared: np.ndarray
 
 
 def _problems(lessons: Features, neighbours: np.ndarray, group: np.ndarray) -> list[Problem]:
-    own = lessons._replace(level=lessons.level[group], lagged=lessons.lagged[group], recent=lessons.recent[group])
     return [
-        Problem(inputs, own.level - anchor, lessons.fresh[group] & (lessons.age[group] >= ready))
-        for (inputs, anchor), ready in zip(questions(own, neighbours[group]), READY_AT, strict=True)
+        Problem(inputs, lessons.level[group] - anchor, lessons.fresh[group] & (lessons.age[group] >= ready))
+        for (inputs, anchor), ready in zip(questions(lessons, neighbours, group), READY_AT, strict=True)
     ]
 
 
@@ -141,8 +138,8 @@ def _joined(groups: tuple[Head, ...], channels: int) -> Head:
     """Without the channels that filled the last group up."""
 
     def join(name: str) -> Array:
-        axis = int(name in _CHANNELS_SECOND)
+        axis = int(name in CHANNELS_SECOND)
         parts = (getattr(group, name) for group in groups)
         return jax.tree.map(lambda *arrays: np.concatenate(arrays, axis).take(range(channels), axis), *parts)
 
-    return replace(groups[0], **{name: join(name) for name in vars(groups[0]) if name not in _SHARED})
+    return replace(groups[0], **{name: join(name) for name in vars(groups[0]) if name not in SHARED})

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from satwarden._accelerator import quick_jit
 from satwarden.mission import Mission
 from satwarden.models.detection import cycles
 from satwarden.models.detection.blocks import EPOCH
@@ -25,6 +26,7 @@ from satwarden.models.detection.statistics import (
     Averages,
     as_tests,
     by_channel,
+    joint_statistics,
     joint_terms,
     of_sources,
     stack_statistics,
@@ -74,12 +76,10 @@ def _thresholds(
     network: Network, perception: Perception, held_out: HeldOut, kin: tuple[np.ndarray, np.ndarray], per_day: float
 ) -> tuple[Thresholds, np.ndarray]:
     signals, channels = held_out.signals, len(perception.finest)
-    means = sweep(_track, (), Averages.empty(channels), (signals, held_out.wall_clock))[1]
+    statistics, terms = sweep(_track, (), Averages.empty(channels), (signals, held_out.wall_clock))[1]
     least = np.stack([0.05 + 3 * perception.finest, np.full(channels, 0.01), np.ones(channels)], 1)
-    terms = joint_terms(means)
     terms /= (usual_terms := np.maximum(np.quantile(terms, 0.99, axis=0), least).astype("f4"))
-    statistics, moved = np.abs(stack_statistics(means, signals, terms)), terms[..., 0]
-    del means
+    statistics[:, -terms.shape[-1] :], moved = joint_statistics(terms), terms[..., 0]
 
     # A fold in which a test had nothing to measure says nothing of what it reaches.
     maxima, measured = _fold_maxima(statistics), _measured(signals)
@@ -106,14 +106,16 @@ def _thresholds(
     return thresholds, scores(thresholds, slice(None))
 
 
-@jax.jit
-def _track(averages: Averages, rows: tuple[Signals, jax.Array]) -> tuple[Averages, jax.Array]:
+@quick_jit
+def _track(averages: Averages, rows: tuple[Signals, jax.Array]) -> tuple[Averages, tuple[jax.Array, jax.Array]]:
+    """The statistics' sizes, and the terms of the joint ones, which are right only once the usual terms are known."""
     signals, wall_clock = rows
     unlimited = np.full((signals.age.shape[1], len(TEST_STATISTICS)), OFF, "f4")
-    return track(averages, signals, signals.distances, wall_clock, unlimited)
+    averages, means = track(averages, signals, signals.distances, wall_clock, unlimited)
+    return averages, (abs(stack_statistics(means, signals, terms := joint_terms(means))), terms)
 
 
-@jax.jit
+@quick_jit
 def _score(pooling: Pooling, widths: jax.Array, _: None, rows: tuple[jax.Array, jax.Array]) -> tuple[None, jax.Array]:
     return None, pooling(rows[0] / widths, rows[1]).overall
 
