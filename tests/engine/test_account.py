@@ -11,7 +11,8 @@ import pytest
 
 import satwarden
 from satwarden import simulator
-from satwarden.engine.incidents.account import _crowd, _switching
+from satwarden.engine.incidents.account import _crowd, _switching, _with_undragged
+from satwarden.engine.incidents.expectations import Expectations
 from satwarden.engine.state import Batch, start
 from satwarden.engine.step import step
 from satwarden.trace import Trace
@@ -51,6 +52,20 @@ def test_a_real_fault_keeps_its_effects_and_spares_a_healthy_twin(fly):
     incident, _ = fly("bearing_friction", "wheel_1")
     assert {"wheel_1_power", "wheel_1_temp"} <= set(incident.channels[:4])
     assert not [name for name in incident.channels[:5] if name.startswith(("wheel_2", "wheel_3"))]
+
+
+def test_of_the_causes_channels_one_that_is_only_dragged_is_not_listed(fly):
+    incident, _ = fly("cell_resistance", "battery")
+    assert "battery_voltage" in incident.channels and "battery_charge" not in incident.channels
+
+
+def test_of_alarms_that_read_each_other_only_the_one_that_explains_them_is_taken(fly, model):
+    _, trace = fly("bias", "bus_current")
+    alarmed = np.isin(model.channels, ["bus_current", "heater_current"])
+    work = SimpleNamespace(model=model, expectations=Expectations(model))
+    assert work.expectations.readers(alarmed)[alarmed].all()
+    faulty = _with_undragged(work, trace[400:720], 140, np.zeros_like(alarmed), alarmed)
+    assert np.array(model.channels)[faulty].tolist() == ["bus_current"]
 
 
 def test_the_figures_of_a_sentence_are_those_of_the_plot(fly, model):

@@ -85,11 +85,25 @@ def _isolated(
     # A channel that reads what it never could in health may be hiding in a band that it has itself made wide.
     certain |= related & ~elsewhere & _plainly_off(model, recent, since)
     faulty = model.diagnoser.isolator.isolate(recent, since, incident.members, candidates, certain | elsewhere)
-    # The detector is finer than the linear predictors, and needs no second opinion where it reads no faulty channel.
-    faulty |= incident.members & (scores.total > 1) & ~work.expectations.readers(faulty)
+    faulty = _with_undragged(work, recent, since, faulty, incident.members & (scores.total > 1))
     own = faulty & (certain | incident.members | ~elsewhere)
     own |= _lifeless(work, recent, since, own) & ~elsewhere
     return own if own.any() else incident.members
+
+
+def _with_undragged(work: Workspace, recent: Trace, since: int, faulty: np.ndarray, alarmed: np.ndarray) -> np.ndarray:
+    """The detector is finer than the linear predictors, and needs no second opinion where it reads no faulty channel.
+
+    Of alarms that read each other, the one that explains most is taken first, and the others do need that opinion.
+    """
+    isolator, readers = work.model.diagnoser.isolator, work.expectations.readers
+    further = alarmed & ~faulty & ~readers(faulty)
+    if not (further & readers(further)).any():
+        return faulty | further
+    order, faulty = np.argsort(-isolator.contributions(recent, since, faulty)), faulty.copy()
+    for place in order[further[order]]:
+        faulty[place] = not readers(faulty)[place]
+    return isolator.isolate(recent, since, further, further, faulty)
 
 
 def _candidates(incident: OpenIncident) -> np.ndarray:
@@ -106,9 +120,14 @@ def _of_cause(model: Model, diagnosis: Diagnosis) -> np.ndarray:
 
 
 def _blamed(model: Model, incident: OpenIncident, diagnosis: Diagnosis) -> np.ndarray:
-    """The cause's strongest channel: the network tells a culprit from its victims better than any one residual."""
+    """One channel of the cause: the network tells a culprit from its victims better than any one residual.
+
+    The loudest may only be dragged by a sibling, so the one whose sensor is most suspect goes before it.
+    """
     own = _of_cause(model, diagnosis) & (_candidates(incident) | (diagnosis.finding.kind == "sensor"))
-    return own & (np.arange(len(own)) == (own * (1 + incident.size + incident.peak + incident.moved)).argmax())
+    suspects = (model.channels.index(cause.channel) for cause in diagnosis.causes if cause.channel)
+    loudest = (own * (1 + incident.size + incident.peak + incident.moved)).argmax()
+    return own & (np.arange(len(own)) == next((place for place in suspects if own[place]), loudest))
 
 
 def _plainly_off(model: Model, recent: Trace, since: int) -> np.ndarray:
