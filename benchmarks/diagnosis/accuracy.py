@@ -121,7 +121,8 @@ def faults(path, count):
 def rediagnose(diagnoser, incident, trace, sample=False):
     onset = int(np.searchsorted(trace.time_us, microseconds(incident.onset)))
     symptoms = diagnoser.extend(diagnoser.open(trace[max(onset - 128, 0) : onset]), trace[onset:])
-    implicated = np.isin(diagnoser.graph.channels, incident.channels)
+    # The incident's own list of channels rests on its diagnosis, and would give that away.
+    implicated = (trace.scores[onset:] > 1).any(0)
     case = diagnoser.examine(symptoms, implicated, implicated & False)
     return symptoms, diagnoser.diagnose(case, diagnoser.start(), 1, sample)
 

@@ -12,7 +12,7 @@ from satwarden.incident import Diagnosis
 from satwarden.mission import FailureMode, Mission
 from satwarden.models import diagnosis
 from satwarden.models.diagnosis.explanation import paths
-from satwarden.models.diagnosis.graph import Graph
+from satwarden.models.diagnosis.graph import FAR, Graph
 from satwarden.models.diagnosis.reference import SERIES
 from satwarden.models.diagnosis.symptoms import BINS
 from satwarden.trace import Trace
@@ -85,6 +85,27 @@ def test_coverage_favours_the_component_upstream_of_every_alarm():
     graph = Graph.of(simulator.mission(), ["tracker_stars", "pointing_error", "array_current", "radio_temp"])
     shares = dict(zip(graph.components, graph.coverage(np.array([True, True, True, False])), strict=False))
     assert (shares["star_tracker"], shares["solar_array"], shares["wheel_1"]) == (1, pytest.approx(1 / 3), 0)
+
+
+def test_distance_counts_dependencies_downstream_to_the_nearest_alarm():
+    graph = Graph.of(simulator.mission(), ["array_current", "battery_temp", "battery_voltage", "tracker_stars"])
+    steps = graph.distance(np.array([True, False, False, False]))
+    of = dict(zip((*graph.components, *graph.channels), steps, strict=True))
+    assert (of["solar_array"], of["attitude_control"], of["star_tracker"]) == (0, 1, 2)
+    assert of["battery"] == FAR  # it depends on the array, and cannot disturb it
+    assert (of["array_current"], of["battery_temp"]) == (0, FAR)
+    assert graph.distance(np.array([False, True, False, False]))[-2] == 1  # a sensor beside the one in alarm
+
+
+def test_of_two_faults_the_one_near_this_incidents_alarms_gains(model, fly):
+    trace, diagnoser = fly(FRICTION, ("latch_up", "computer"))[1].trace, model.diagnoser
+    symptoms = diagnoser.extend(diagnoser.open(trace[232:360]), trace[360:])
+    odds = []
+    for channel in ("wheel_1_power", "computer_current"):
+        alarmed = np.array(model.channels) == channel
+        found = diagnoser.diagnose(diagnoser.examine(symptoms, alarmed, alarmed & False), diagnoser.start(), 0, False)
+        odds.append(found.components["wheel_1"] / found.components["computer"])
+    assert odds[0] > 10 * odds[1]
 
 
 def test_removing_the_evidence_moves_the_posterior_and_removing_other_channels_does_not(model, fly, diagnose):

@@ -19,6 +19,7 @@ QUANTITIES = {
     "load": ("a", "ma", "ua", "μa", "w", "mw", "kw"),
     "voltage": ("v", "mv", "kv"),
 }
+FAR = 3  # dependencies. So many join nearly any two parts of a spacecraft, and a longer chain says no more than none
 
 
 def quantity(unit: str | None) -> str | None:
@@ -122,6 +123,17 @@ class Graph:
         owned = self.tally(alarmed)
         reached = [owned[list(self.routes(component))].sum() if count else 0 for component, count in enumerate(owned)]
         return np.concatenate([reached, alarmed]) / max(owned.sum(), 1)
+
+    def distance(self, alarmed: np.ndarray) -> np.ndarray:
+        """For each known hypothesis, the fewest dependencies that lead from it to one of these channels.
+
+        Each is at most `FAR`. A sensor disturbs nothing, but a wrong reading can make its neighbours look wrong.
+        """
+        steps = np.where(self.tally(alarmed) > 0, 0, FAR)
+        for step in range(1, FAR):
+            parents = [parent for child in np.flatnonzero(steps == step - 1) for parent in self.parents[child]]
+            steps[parents] = np.minimum(steps[parents], step)
+        return np.concatenate([steps, np.where(alarmed, 0, np.minimum(steps[self.owner] + 1, FAR))])
 
     def hypothesis(self, component: str | None, kind: str | None, channel: str | None) -> np.ndarray:
         """Which hypotheses agree with a label or verdict. What it leaves unsaid may be anything."""

@@ -84,17 +84,25 @@ class Isolator:
 
         Only channels in alarm or `stirred` short of it are tried, and one of them is always named.
         """
-        faulty, first = known.copy(), max(since, min(WARM_UP, len(trace) * 3 // 4))
+        faulty = known.copy()
         candidates, limits = alarmed | stirred, np.where(alarmed, _OFF, _OFF**2)
         for _ in range(MOST_SOUGHT):
             if not (off := candidates & ~faulty).any():
                 break
-            departures = self.reconstruct(trace, faulty, since).departures[:, first:]
+            departures = self._departures(trace, since, faulty)
             off &= self._excess(departures[0], faulty) > limits
             if not off.any() and (faulty & candidates).any():
                 break
             faulty[np.where(off if off.any() else candidates, self._explained(departures, faulty), -1).argmax()] = True
         return faulty | off
+
+    def contributions(self, trace: Trace, since: int, faulty: np.ndarray) -> np.ndarray:
+        """How much each channel would explain, beside those that are known to be faulty."""
+        return self._explained(self._departures(trace, since, faulty), faulty)
+
+    def _departures(self, trace: Trace, since: int, faulty: np.ndarray) -> np.ndarray:
+        first = max(since, min(WARM_UP, len(trace) * 3 // 4))
+        return self.reconstruct(trace, faulty, since).departures[:, first:]
 
     def _scatter(self, faulty: np.ndarray, width_log2: int) -> np.ndarray:
         """Of a mean over that many frames. A faulty neighbour's true value is known only as well as it is predicted."""
