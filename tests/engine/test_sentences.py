@@ -61,6 +61,12 @@ def test_a_measurement_is_told_with_direction_size_unit_and_time(measured, expec
     assert told(measured, expected).sentence().startswith(sentence)
 
 
+@pytest.mark.parametrize("end", [39, 25])
+def test_a_ramp_is_told_by_the_level_that_it_has_reached(end):
+    ramp = 2.7 + 0.1 * MINUTES.clip(0) * (end >= MINUTES) + WIGGLE
+    assert told(ramp).text.startswith(f"rose from 2.7 W to {2.6 + 0.1 * end:.1f} W since")
+
+
 def test_a_bias_is_told_as_a_step_even_if_it_is_a_little_larger_in_another_mode():
     mode = MINUTES >= 20
     assert told(2.7 + 2.8 * AFTER + 2.1 * mode + WIGGLE, 2.7 + 2 * mode).text.startswith("rose from 2.7 W to 5.5 W")

@@ -15,7 +15,7 @@ from satwarden.engine.incidents.expectations import Correction
 from satwarden.engine.incidents.extent import Extent, Marking
 from satwarden.engine.incidents.neighbours import Watch
 from satwarden.engine.incidents.readings import Readings
-from satwarden.engine.incidents.sentences import Sign
+from satwarden.engine.incidents.signs import Sign
 from satwarden.engine.incidents.steps import Step
 from satwarden.feedback import KernelNoise, Plan
 from satwarden.incident import Incident, Notice

@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from satwarden.models.forecast.robust import median
+
 STRETCH = 15  # samples whose median is quoted. Odd, so that the median is a sample
 
 
@@ -42,7 +44,7 @@ class Samples:
 
     @property
     def step(self) -> float:
-        return median(np.abs(np.diff(self.measured))) if len(self) > 1 else 0.0
+        return float(median(np.abs(np.diff(self.measured)))) if len(self) > 1 else 0.0
 
     def since(self, time_us: int) -> Samples:
         return self[int(np.searchsorted(self.time_us, time_us)) :]
@@ -50,23 +52,30 @@ class Samples:
     def before(self, time_us: int, most: int = STRETCH) -> Before | None:
         if not len(last := self[: int(np.searchsorted(self.time_us, time_us))][-most:]):
             return None
-        return Before(int(last.time_us[-1]), median(last.raw), median(last.departure), last.step)
-
-
-def median(values: np.ndarray) -> float:
-    """NumPy's takes several times as long on a few hundred values, and each sentence needs a dozen."""
-    ordered = np.sort(values)
-    return float(ordered[(len(values) - 1) // 2] + ordered[len(values) // 2]) / 2
+        return Before(int(last.time_us[-1]), float(median(last.raw)), float(median(last.departure)), last.step)
 
 
 def worst(departure: np.ndarray) -> tuple[int, bool]:
-    """The middle sample of the stretch that lies furthest off; or a lone peak far beyond that, and then True."""
+    """The typical sample of the stretch that lies furthest off; or a lone peak far beyond that, and then True."""
     width = min(STRETCH, len(departure) - (len(departure) + 1) % 2)
     first = int(np.abs(np.sort(sliding_window_view(departure, width))[:, width // 2]).argmax())
     lasting = first + int(np.argsort(departure[first : first + width], kind="stable")[width // 2])
     single = int(np.abs(departure).argmax())
     is_lone = bool(abs(departure[single]) > 2 * abs(departure[lasting]))
-    return single if is_lone else lasting, is_lone
+    return single if is_lone else _reached(departure, lasting), is_lone
+
+
+def _reached(departure: np.ndarray, middle: int) -> int:
+    """A ramp passes through the middle of its last stretch. It has reached the furthest sample there but one."""
+    first, side = max(middle - STRETCH // 2, 0), np.sign(departure[middle])
+    around = side * departure[first : middle + STRETCH // 2 + 1]
+    earlier, later = around[: middle - first], around[middle - first + 1 :]
+    if not len(earlier) or len(later) < 3:
+        return middle
+    noise = median(np.abs(np.diff(around, 2)))
+    if not median(earlier) + noise < side * departure[middle] < median(later) - noise:
+        return middle
+    return middle + 1 + int(np.argsort(later, kind="stable")[-2])
 
 
 def jump(values: np.ndarray) -> tuple[int, float]:

@@ -19,7 +19,7 @@ REASONS = {
     "confidence": "the leading cause is not likely enough",
     "entropy": "too many causes remain possible",
     "epistemic": "the model is unsure of its own answer",
-    "evidence": "the declared dependencies do not lead from the cause to the symptoms",
+    "evidence": "the mission declares no dependency that leads from the cause to some of the symptoms",
     "policy": "the policy lists no such procedure for this cause",
     "cleared": "the incident has cleared",
     "severity": "the incident is not severe enough",
