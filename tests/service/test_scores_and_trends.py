@@ -7,6 +7,7 @@ import polars as pl
 
 import satwarden
 from satwarden.analysis.trends import Rate, Trend, siblings
+from satwarden.runs.player import Player
 from satwarden.simulator.ageing import START, on_day
 
 DASHBOARD = Path(__file__).parents[2] / "deploy/grafana/dashboard.json"
@@ -21,6 +22,28 @@ def test_the_api_gives_the_scores_of_the_run(served, bench):
     assert len(few) == 20 and max(row["score"] or 0 for row in few) == wanted["score"].max()
     for query in ("channel=nothing", "from=soon", "from=2030-01-02&until=2030-01-01"):
         assert served.admin.get(f"/api/satellites/sat/scores?{query}").status_code == 422
+
+
+def test_a_refresh_recomputes_only_new_frames_and_what_late_ones_changed(served, bench, monkeypatch):
+    frames, played, play = bench.frames(1500, [("a", 500, 600)]), [], Player.play
+    monkeypatch.setattr(Player, "play", lambda self, step: played.append(step.frames) or play(self, step))
+
+    def refreshed():
+        played.clear()
+        text = served.admin.get("/api/satellites/sat/scores", params={"format": "csv"}).text
+        cost, wanted = sum(played), satwarden.scores(served.service.satellite("sat").folder)
+        assert pl.read_csv(io.StringIO(text), schema=wanted.schema).equals(wanted)
+        return cost
+
+    served.post("sat", frames[:900])
+    assert (refreshed(), refreshed()) == (900, 0)
+    served.post("sat", frames[1200:])
+    assert refreshed() == 300
+    served.post("sat", frames[900:1200])
+    assert refreshed() >= 600
+    monkeypatch.setattr("satwarden.service.recent_steps.MOST_BYTES", 0)
+    served.post("sat", bench.frames(1600)[1500:])
+    assert (refreshed(), refreshed()) == (100, 1600)
 
 
 def test_each_query_of_the_dashboard_gets_its_columns(served, bench):

@@ -30,6 +30,8 @@ class Log:
 
     def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
         self.connection, self.path = connection, path
+        # A writer's parts each go through the same records, which it holds anyway. A reader may only stream them.
+        self._is_writer, self._read = False, dict[tuple[int, type], Entry[Any]]()
         self.frontier = merkle.Frontier()  # of a log that has records, `scan` gives it
         self.tree = merkle.Tree(lambda index: merkle.leaf_hash(self.body(index).encode()), self._peak)
 
@@ -85,16 +87,24 @@ class Log:
         row = self.connection.execute("SELECT body FROM checkpoints ORDER BY size DESC LIMIT 1").fetchone()
         return Checkpoint.model_validate_json(row[0]) if row else None
 
-    def entries(self, *kinds: type[R], satellite: str | None = None, start: int = 0) -> Iterator[Entry[R]]:
-        """The records of these kinds from position `start` on, oldest first."""
+    def entries(
+        self, *kinds: type[R], satellite: str | None = None, start: int = 0, naming: str | None = None
+    ) -> Iterator[Entry[R]]:
+        """The records of these kinds from position `start` on, oldest first. `naming` must be one of their values."""
         types = {kind.kind: kind for kind in kinds}
         names = [] if satellite is None else [satellite]
         # The index alone finds and orders the positions, so that no body is ever sorted.
         chosen = f"kind IN ({', '.join('?' * len(types))}) {'AND satellite = ?' * len(names)} AND position >= ?"
         positions = f"SELECT position FROM records INDEXED BY records_by_kind WHERE {chosen}"
-        query = f"SELECT position, kind, body FROM records WHERE position IN ({positions}) ORDER BY position"
-        for position, kind, body in self.connection.execute(query, (*types, *names, start)):
-            yield disclose(position, json.loads(body), types[kind])
+        query = f"SELECT position, kind, body FROM records WHERE position IN ({positions})"
+        texts = [] if naming is None else [json.dumps(naming, ensure_ascii=False)]
+        query += f" {'AND instr(body, ?)' * len(texts)} ORDER BY position"
+        for position, kind, body in self.connection.execute(query, (*types, *names, start, *texts)):
+            if (entry := self._read.get((position, types[kind]))) is None:
+                entry = disclose(position, json.loads(body), types[kind])
+                if self._is_writer:
+                    self._read[position, types[kind]] = entry
+            yield entry
 
     def latest(
         self, before: int, limit: int, kind: str | None = None, by: str | None = None, keys: Sequence[str] = ()
@@ -146,3 +156,4 @@ class Log:
             )
         if write:  # only now, or two waiting writers would each keep a shared lock against the other
             self.connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+            self._is_writer = True

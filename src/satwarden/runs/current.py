@@ -18,6 +18,13 @@ def current_entries(store: Store, *kinds: type[Record], end: int | None = None) 
     return records.standing(entries if end is None else takewhile(lambda entry: entry.position < end, entries))
 
 
+def decisions_on(store: Store, incident: str) -> list[Entry[records.Decision]]:
+    """Those that stand. Decisions are most of a log, so those that do not name the incident are not read."""
+    found: list[Entry[Any]] = [*store.entries(records.Rewind), *store.log.entries(records.Decision, naming=incident)]
+    standing = records.standing(sorted(found, key=lambda entry: entry.position))
+    return [entry for entry in standing if entry.record.incident.id == incident]
+
+
 def latest_incidents(entries: Iterable[Entry[Any]]) -> dict[str, Incident]:
     """The last revision of each incident that these entries decide on, by its id."""
     decided = (entry.record.incident for entry in entries if isinstance(entry.record, records.Decision))

@@ -41,11 +41,12 @@ class Recomputed(NamedTuple):
 
 
 Recompute = Callable[[datetime, datetime], Recomputed]  # from a first time until a last
+Play = Callable[[audit.Store, datetime, datetime], Iterator[Played]]
 
 
-def from_store(store: audit.Store, first: datetime, last: datetime) -> Recomputed:
+def from_store(store: audit.Store, first: datetime, last: datetime, play: Play = retrace) -> Recomputed:
     models = (RunFiles(store).model(entry.record) for entry in store.entries(records.ModelAdopted))
-    return Recomputed([*dict.fromkeys(name for each in models for name in each.channels)], retrace(store, first, last))
+    return Recomputed([*dict.fromkeys(name for each in models for name in each.channels)], play(store, first, last))
 
 
 def from_folder(folder: Path, first: datetime, last: datetime) -> Recomputed:

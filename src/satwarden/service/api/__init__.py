@@ -22,6 +22,7 @@ from satwarden.service.api import (
 )
 from satwarden.service.api.guard import Guard
 from satwarden.service.core import Service
+from satwarden.service.recent_steps import RecentSteps
 from satwarden.service.trends import Trends
 
 _ROUTERS = (feed, fleet, clock, incidents, orders, authority, models, plans, record, scores, users, sessions, notifying)
@@ -32,7 +33,7 @@ def create_app(service: Service, webhook_hosts: Collection[str] = ()) -> FastAPI
     app = FastAPI(title="satwarden", version="1", docs_url=None, redoc_url=None, responses=refusals.DOCUMENTED)
     app.state.service, app.state.is_stopping = service, service.jobs.stopping.is_set
     app.state.notifying = notifying.Notifying(service, webhook_hosts)
-    app.state.trends = Trends(service)
+    app.state.trends, app.state.recent_steps = Trends(service), RecentSteps()
     app.state.uploads = 0  # large ones, being served
     refusals.explain(app, service)
     app.add_middleware(Guard, service=service)

@@ -10,9 +10,8 @@ from satwarden.engine.incidents.suppression import Marked
 from satwarden.errors import InputError
 from satwarden.feedback import MARKING_DAYS, MOST_MARKING_DAYS, AcceptChange, LiftMarking, MarkNormal, Verdict
 from satwarden.incident import Incident, Value
-from satwarden.runs import records
 from satwarden.runs.acts import Act, acts_on
-from satwarden.runs.current import current_entries
+from satwarden.runs.current import decisions_on
 from satwarden.service import acts
 from satwarden.service.api.forms import Name, Words
 from satwarden.service.api.guard import Anyone, Operator, TheService, Viewer
@@ -125,8 +124,7 @@ def get_incident(incident: str, service: TheService, _: Viewer) -> Queued:
 @router.get("/incidents/{incident}/history")
 def get_history(incident: str, service: TheService, _: Viewer) -> History:
     with service.find(incident)[0].reading() as store:
-        standing = current_entries(store, records.Decision)
-        own = (entry.record for entry in standing if entry.record.incident.id == incident)
+        own = (entry.record for entry in decisions_on(store, incident))
         revisions = [each.incident.to_dict() | {"model": each.versions.model, "engine": each.engine} for each in own]
         return History(views=revisions, acts=acts_on(store, incident))
 

@@ -15,6 +15,7 @@ from satwarden.report import words
 from satwarden.runs import sample_scores
 from satwarden.service.api.forms import Name
 from satwarden.service.api.guard import TheService, Viewer
+from satwarden.service.recent_steps import RecentSteps
 from satwarden.service.satellite import Satellite
 from satwarden.telemetry import TIME, moment
 
@@ -81,6 +82,7 @@ def list_channels(name: str, service: TheService, _: Viewer) -> list[Monitored]:
 @router.get("/satellites/{name}/scores", response_model=list[Score], responses={200: {"content": {"text/csv": {}}}})
 def get_scores(
     name: str,
+    request: Request,
     service: TheService,
     _: Viewer,
     channel: Annotated[list[Name] | None, Query(description="May be repeated. Default: all.")] = None,
@@ -92,8 +94,10 @@ def get_scores(
     format: Literal["json", "csv"] = "json",
 ) -> Response:
     """Recomputed from the stored input and checked against the log. Times are ISO 8601."""
-    satellite = service.satellite(name)
-    table = _table(satellite, channel, from_, until, points) if satellite.present.frames else sample_scores.joined([])
+    satellite, recent, table = service.satellite(name), request.app.state.recent_steps, sample_scores.joined([])
+    if satellite.present.frames:
+        with recent.turn(name):
+            table = _table(satellite, recent, channel, from_, until, points)
     table = table.with_columns(pl.col(TIME).dt.to_string(sample_scores.ISO_8601))
     if format == "csv":
         return Response(sample_scores.for_spreadsheets(table.lazy()).collect().write_csv(), media_type="text/csv")
@@ -101,7 +105,12 @@ def get_scores(
 
 
 def _table(
-    satellite: Satellite, channels: list[str] | None, from_: str | None, until: str | None, points: int | None
+    satellite: Satellite,
+    recent: RecentSteps,
+    channels: list[str] | None,
+    from_: str | None,
+    until: str | None,
+    points: int | None,
 ) -> pl.DataFrame:
     present, spans = satellite.present, []
 
@@ -110,7 +119,7 @@ def _table(
         first = first if from_ else last - timedelta(days=1)
         spans.append((first, last))
         with satellite.reading() as store:
-            return sample_scores.from_store(store, first, last)
+            return sample_scores.from_store(store, first, last, recent.retrace)
 
     kept, rows, read = [], 0, 0
     for part in sample_scores.tables(recompute, channels, from_, until):

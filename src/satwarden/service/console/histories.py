@@ -15,7 +15,7 @@ from satwarden.incident import Incident
 from satwarden.report import words
 from satwarden.runs import records, review
 from satwarden.runs.acts import PRODUCT, acts_on, verdict_words
-from satwarden.runs.current import current_entries
+from satwarden.runs.current import decisions_on
 from satwarden.service.core import MOST_SATELLITES, Service
 from satwarden.service.events import Event
 from satwarden.service.logbook import Logbook
@@ -73,8 +73,7 @@ def _read(source: Satellite | Logbook, edition: Hashable, reader: Callable[..., 
 
 
 def _history(store: Store, incident: str, approvers: tuple[tuple[str, str], ...]) -> History:
-    standing = current_entries(store, records.Decision)
-    decisions = [entry for entry in standing if entry.record.incident.id == incident]
+    decisions = decisions_on(store, incident)
     revisions = [entry.record.incident for entry in decisions]
     lines = [
         Line(entry.position, entry.logged, PRODUCT, turn, _maker(entry.record))
