@@ -7,7 +7,7 @@ import pytest
 import satwarden
 from satwarden import audit
 from satwarden.feedback import AcceptChange
-from satwarden.ingest import read_telemetry
+from satwarden.ingest import ReadOptions, read_telemetry
 from satwarden.mission import Mission
 from satwarden.models.training import first_look
 from satwarden.models.training.survey import survey
@@ -126,6 +126,15 @@ def test_and_beside_an_accepted_one_however_the_frames_are_cut(fitted):
         courses.append([(each.channels[0], row(each.raised), row(each.cleared)) for each in monitor.incidents[1:]])
     [(channel, raised, cleared)] = courses[0]
     assert courses[0] == courses[1] and channel == "box" and raised < 3 * DAY and 4.5 * DAY < cleared < 4.7 * DAY
+
+
+@pytest.mark.parametrize("is_ignored", [False, True])
+def test_and_beside_a_channel_that_is_silent_or_ignored(fitted, is_ignored):
+    rows = np.arange(4 * DAY)
+    frame = craft(rows, box=np.clip(rows / DAY - 2, 0, 1)).with_columns(pl.when(pl.Series(rows < 500)).then("amps"))
+    [incident] = satwarden.triage(frame, fitted, options=ReadOptions(ignore=["amps"] * is_ignored)).incidents
+    assert (incident.channels, incident.cleared) == (("box",), None)
+    assert 2 * DAY < row(incident.raised) < 3 * DAY
 
 
 def test_a_drift_of_the_standing_channel_itself_is_raised(fitted):

@@ -1,4 +1,4 @@
-"""Watches the neighbours of a channel that has been off for long.
+"""Watches the neighbours of a channel that has been off, or silent, for long.
 
 The detector works out their expected values from that channel. It allows for that with a wide band, in which a slow
 fault of their own could stay for ever. So they are also compared with what the sound channels alone say of them.

@@ -95,13 +95,16 @@ def present(incident: OpenIncident) -> Summary:
 def _watch_neighbours(work: Workspace, now_us: int) -> None:
     tracking, period_us = work.tracking, work.model.mission.detection.standing_after_s * 1e6
     faulty, watch = _faulty(work, tracking.incidents), tracking.watch
+    silent = work.block.reading.stale[-1, : len(faulty)]
+    if work.model.ignored:
+        silent = silent | np.isin(work.model.channels, work.model.ignored)
+    faulty |= silent
     if not (faulty.any() or (watch and watch.accepted.any())):
         tracking.watch = None
         return
     watch = (watch or Watch.empty(len(faulty))).aged(faulty, now_us, period_us)
     if watch.epochs.any() or not np.isnan(watch.known).all():
-        recent, silent = work.frames(tracking.frames - WINDOW, tracking.frames - 1), work.block.reading.stale[-1]
-        watch = watch.scored(work.model, recent, silent[: len(faulty)], period_us)
+        watch = watch.scored(work.model, work.frames(tracking.frames - WINDOW, tracking.frames - 1), silent, period_us)
     tracking.watch = watch
 
 
