@@ -165,9 +165,12 @@ def _fit_family(lessons: list[_Lesson], pilot: bytes, mission: Mission, seed: in
     commands = Commands(pl.concat(log.frame for log in logs), unknown_us) if len(logs) == len(lessons) else None
     archive = replace(open_telemetry(parts), limits=unpacked(pilot).packet_limits)
     if packets := unpacked(pilot).detector.schema.packets:
-        archive = Gathered(**{each.name: getattr(archive, each.name) for each in fields(archive)}, packets=packets)
+        given = {each.name: getattr(archive, each.name) for each in fields(archive)}
+        archive = Gathered(**given, packets=replace(packets, rows=1))
     model = training.fit(archive, mission, commands, None, seed)
-    return replace(model, left_out=tuple(_unshifted(stretch, shifts) for stretch in model.left_out)).to_bytes()
+    schema = replace(model.detector.schema, packets=packets or model.detector.schema.packets)  # as they will arrive
+    left_out = tuple(_unshifted(stretch, shifts) for stretch in model.left_out)
+    return replace(model, detector=replace(model.detector, schema=schema), left_out=left_out).to_bytes()
 
 
 def _unshifted(stretch: Label, shifts: dict[datetime, timedelta]) -> Label:

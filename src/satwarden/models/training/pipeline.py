@@ -22,7 +22,7 @@ from satwarden.models.model import Model
 from satwarden.models.training import fault_screen, forecast_history, predictors, survey
 from satwarden.models.training.budget import certified_per_day
 from satwarden.models.training.first_look import screen
-from satwarden.models.training.sample import find_packets, healthy_sample, rows_per_frame, without
+from satwarden.models.training.sample import find_packets, healthy_sample, without
 from satwarden.models.training.thresholds import calibrate
 from satwarden.models.training.trunk import Trunk, TrunkInput, read_trunk
 from satwarden.telemetry import Commands, Label, Telemetry, microseconds, moment
@@ -115,7 +115,7 @@ def fit(
             first=moment(reading.time_us[0]),
             last=moment(reading.time_us[-1]),
             frames=len(reading.time_us),
-            of_frames=round(archive.rows / rows_per_frame(archive, schema.packets)),
+            of_frames=round(archive.rows / schema.rows_per_frame),
             first_look=first_look,
             repeated_frames=inferred.repeated_frames,
             garbage_frames=inferred.garbage_frames,

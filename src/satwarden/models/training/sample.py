@@ -29,7 +29,7 @@ class Sample(Telemetry):
 
 @dataclass(frozen=True)
 class Gathered(Archive):
-    """Its rows are frames already."""
+    """Its rows are frames already, so its packets take one row to a frame."""
 
     packets: Packets | None = None
 
@@ -38,13 +38,9 @@ def sample_frames(channels: int) -> int:
     return int(np.clip(MAX_CELLS // channels, MIN_FRAMES, MAX_FRAMES))
 
 
-def rows_per_frame(archive: Archive, packets: Packets | None) -> float:
-    return packets.rows if packets and not isinstance(archive, Gathered) else 1
-
-
 def healthy_sample(archive: Archive, labels: Sequence[Label], packets: Packets | None = None) -> Sample:
     """Evenly spaced stretches of the archive, without the labelled intervals."""
-    frames, total, rows = sample_frames(len(archive.channels)), archive.rows, rows_per_frame(archive, packets)
+    frames, total, rows = sample_frames(len(archive.channels)), archive.rows, packets.rows if packets else 1
     allowed, stretches = round(frames * rows), min(STRETCHES, frames // SHORTEST_STRETCH)
     period = max(-(-total // max(stretches, 1)), 1)
     parts = _stretches(archive, period, period if total <= allowed else allowed // max(stretches, 1))

@@ -30,15 +30,18 @@ def put(whole: Any, count: int, first: Any, part: Any) -> Any:
 
 def sweep_some(function: Callable, given: tuple, state: Any, rows: Any, wanted: np.ndarray) -> Any:
     """Like `sweep`, for outputs with frames on their last axis, of which only the `wanted` are kept, in that order."""
-    given, (distinct, places), parts = jax.device_put(given), np.unique(wanted, return_inverse=True), []
+    given, (distinct, places), whole = jax.device_put(given), np.unique(wanted, return_inverse=True), None
     for first in range(0, distinct[-1] + 1, EPOCH):
         state, outputs = function(*given, state, padded_to(EPOCH, picked(rows, slice(first, first + EPOCH))))
-        parts.append(_columns(outputs, distinct[slice(*distinct.searchsorted([first, first + EPOCH]))] - first))
-    return jax.tree.map(lambda *arrays: np.concatenate(arrays, -1).take(places, -1), *parts)
-
-
-def _columns(arrays: Any, places: np.ndarray) -> Any:
-    return jax.tree.map(lambda array: np.asarray(array).take(places, -1), arrays)
+        if whole is None:
+            whole = jax.tree.map(lambda array: np.empty((*array.shape[:-1], len(wanted)), array.dtype), outputs)
+        kept = slice(*distinct.searchsorted([first, first + EPOCH]))
+        for array, output in zip(jax.tree.leaves(whole), jax.tree.leaves(outputs), strict=True):
+            array[..., kept] = np.asarray(output).take(distinct[kept] - first, -1)
+    for array in jax.tree.leaves(whole):
+        for part in array:  # one by one, which needs no second copy of them all
+            part[:] = part.take(places, -1)
+    return whole
 
 
 def picked(arrays: Any, rows: Any) -> Any:

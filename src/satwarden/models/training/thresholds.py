@@ -84,7 +84,8 @@ def _thresholds(
     # A fold in which a test had nothing to measure says nothing of what it reaches.
     maxima, measured = _fold_maxima(statistics), _measured(signals)
     maxima = np.where(measured, maxima, maxima.max(0))
-    usual = np.median(np.maximum.reduceat(statistics, range(0, len(statistics), min(EPOCH, len(statistics) // 8))), 0)
+    length = min(EPOCH, len(statistics) // 8)
+    usual = np.median([statistics[first : first + length].max(0) for first in range(0, len(statistics), length)], 0)
     own = traits(
         perception, signals.fresh.sum(0), _wandering(signals.level) * ~held_out.sporadic, signals.young.mean(0)
     )
