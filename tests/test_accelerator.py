@@ -3,6 +3,9 @@ import subprocess
 import sys
 
 import pytest
+from threadpoolctl import threadpool_limits
+
+from satwarden._accelerator import _blas, on_one_blas_thread
 
 SCRIPT = """
 import jax, satwarden.models.model
@@ -17,3 +20,14 @@ def test_work_stays_on_the_processor_and_a_gpu_is_opened_only_on_request(asked, 
         [sys.executable, "-c", SCRIPT], env=os.environ | {"JAX_PLATFORMS": asked}, capture_output=True
     )
     assert done.stdout.decode().split() == [opened, "cpu"], done.stderr
+
+
+def test_blas_has_one_thread_during_the_work_and_its_own_number_after_an_error():
+    def threads():
+        return {library.get_num_threads() for library in _blas()}
+
+    with threadpool_limits(2, "blas"):
+        assert on_one_blas_thread(threads)() == {1}
+        with pytest.raises(ZeroDivisionError):
+            on_one_blas_thread(lambda: 1 / 0)()
+        assert threads() == {2}

@@ -1,4 +1,4 @@
-"""Detection as two compiled functions of a block of frames: what the networks perceive, and how that is scored."""
+"""Detection as compiled functions of a block of frames: what the networks perceive, and how that is scored."""
 
 from __future__ import annotations
 

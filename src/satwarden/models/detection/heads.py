@@ -84,7 +84,7 @@ class Head(eqx.Module):
         return _voted(mean, votes), _voted(spread, votes)
 
 
-def questions(features: Features, neighbours: jax.Array, group: Group) -> list[tuple[jax.Array, jax.Array]]:
+def questions(features: Features, neighbours: Array, group: Group) -> list[tuple[jax.Array, jax.Array]]:
     """For each head: the group's inputs (channels, inputs, frames), and the level from which it predicts the change."""
     level, lagged, recent = features.level[group], features.lagged[group], features.recent[group]
     (channels, frames), peers = level.shape, features.shared[neighbours[group]]

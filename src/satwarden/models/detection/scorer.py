@@ -141,7 +141,9 @@ class Scorer:
             signals, statistics, scores = observed.fetched(block.length)
             epoch = self.state.epoch.including(statistics, signals.shapes)
             self.state = ScorerState(Memory(history, means, block.slow), baseline, epoch, self.state.lesson)
-            yield Scores(*scores, signals, statistics, baseline, self._pooling)
+            yield Scores(
+                scores.overall, scores.size, scores.sudden, scores.moved, signals, statistics, baseline, self._pooling
+            )
 
     def _padded(self, readings: Iterator[Reading]) -> Iterator[_Padded]:
         slow = self.state.memory.slow
