@@ -3,6 +3,9 @@ from datetime import UTC, datetime, timedelta
 import polars as pl
 import pytest
 
+from satwarden.runs import records
+from satwarden.telemetry import moment
+
 LEAPS = "/api/satellites/sat/leaps"
 
 
@@ -62,3 +65,11 @@ def test_a_feed_chooses_its_span_and_gives_a_channel_s_old_name(served, bench, f
     body = frames.rename({"a": "a2"}).write_csv()
     answer = served.admin.post("/api/satellites/sat/frames", params=query, content=body).json()
     assert (answer["intake"]["frames"], answer["changed"]) == (500, ["sat-0001"])
+
+
+def test_commands_are_unknown_beside_a_boot_that_was_moved_in_a_small_file(served, bench):
+    frames = bench.frames(40)
+    boot = frames[20:].with_columns(pl.col("time") - (bench.time(20) - moment(0)))
+    served.service.take("sat", pl.concat([frames[:20], boot]), bench.commands(5, 30))
+    with served.service.satellite("sat").reading() as store:
+        assert [entry.record.commands_known for entry in store.entries(records.Step)] == [True, False]
