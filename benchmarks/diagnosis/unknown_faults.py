@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from satwarden.models.diagnosis.probability_calibration import strangeness
-from tools.pretraining.__main__ import HARD_SEEDS
+from tools.pretraining.__main__ import FIRST_SEED
 from tools.pretraining.cases import FOREIGN, KINDS, generate
 from tools.pretraining.recipe import pretrain, score
 
@@ -38,4 +38,4 @@ if __name__ == "__main__":
     parser.add_argument("--systems", type=int, default=400)
     parser.add_argument("--steps", type=int, default=1000)
     options = parser.parse_args()
-    study([generate(HARD_SEEDS + seed, hard=True) for seed in range(options.systems)], options.steps)
+    study([generate(FIRST_SEED + seed) for seed in range(options.systems)], options.steps)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from satwarden.models.diagnosis.features import CaseFeatures, Describer, Layout
 from satwarden.models.diagnosis.frames import Frames, Scales
 from satwarden.models.diagnosis.graph import Graph, quantity
-from satwarden.models.diagnosis.reference import BLOCK, fit_reference
+from satwarden.models.diagnosis.reference import BLOCK, Reference, block_means, fit_reference
 from satwarden.models.diagnosis.sensor_faults import MISREADINGS, draw_misreading, misread
 from satwarden.models.diagnosis.symptoms import AFTERMATH
 from satwarden.models.diagnosis.windows import first_alarm, incident_window
@@ -69,9 +69,9 @@ class _Run:
     site: str = ""
 
 
-def generate(seed: int, hard: bool = False) -> Cases:
+def generate(seed: int) -> Cases:
     rng = np.random.default_rng(seed)
-    while not (cases := _attempt(rng, Hardships.draw(rng) if hard else Hardships())):
+    while not (cases := _attempt(rng, Hardships.draw(rng))):
         pass
     return cases
 
@@ -100,7 +100,7 @@ def _attempt(rng: np.random.Generator, hardships: Hardships) -> Cases | None:
     shares = [SENSOR_SHARE, FOREIGN_SHARE, hardships.doubles]
     roles = rng.choice(4, FAULTY_RUNS, p=[*shares, 1 - sum(shares)])
     twice = (roles == 2) & (rng.random(FAULTY_RUNS) < 0.6)
-    true = _fly(plant, graph, runs, [roles >= 2, twice], warm_up)
+    true = _fly(plant, graph, runs, [roles >= 2, twice], warm_up, hardships.wear(plant, HEALTHY_RUNS))
     signals, zeros = _instrument(plant, true, len(names))
     for n, run in enumerate(runs):
         readings = signals[run.onset : run.onset + run.lasting, HEALTHY_RUNS + n, : len(names)]
@@ -113,7 +113,9 @@ def _attempt(rng: np.random.Generator, hardships: Hardships) -> Cases | None:
     return _observe(rng, graph, encode(rng, graph, signals, HEALTHY_RUNS), runs, learned, hardships)
 
 
-def _fly(plant: Plant, graph: Graph, runs: list[_Run], struck: list[np.ndarray], warm_up: int) -> np.ndarray:
+def _fly(
+    plant: Plant, graph: Graph, runs: list[_Run], struck: list[np.ndarray], warm_up: int, wear: np.ndarray
+) -> np.ndarray:
     rng, odds = plant.rng, np.array([fault.weight for fault in plant.faults])
     faults: list[Fault | None] = [None] * (2 * plant.runs)
     severity = np.zeros((plant.frames, len(faults)), np.float32)
@@ -129,7 +131,7 @@ def _fly(plant: Plant, graph: Graph, runs: list[_Run], struck: list[np.ndarray],
         severity[onset + run.lasting :, column] = 0
         faults[column], run.kind, run.faults = fault, KINDS.index(kind), run.faults + 1
         run.truth[blamed], run.site = True, fault.component.rpartition("_")[0]
-    return plant.simulate(faults, severity)[warm_up:]
+    return plant.simulate(faults, severity, wear)[warm_up:]
 
 
 def _course(plant: Plant, fault: Fault, frames: int) -> tuple[np.ndarray, str]:
@@ -200,11 +202,19 @@ def _disturb(rng: np.random.Generator, readings: np.ndarray) -> None:
             readings[:, channels] += np.outer(wave, rng.normal(0, 1.5, len(channels)))
 
 
+def _used_to_wear(reference: Reference, frames: Frames) -> Reference:
+    """Like the real detector, it raises no alarm at what it saw before any fault began."""
+    leads = (reference.observe(frames[:_LEAD, run])[0] for run in range(HEALTHY_RUNS, HEALTHY_RUNS + FAULTY_RUNS))
+    usual = np.abs(np.concatenate([block_means(series[_LEAD // 2 :]) for series in leads])).max(0)
+    return replace(reference, peaks=np.maximum(reference.peaks, usual))
+
+
 def _observe(
     rng: np.random.Generator, graph: Graph, frames: Frames, runs: list[_Run], learned: slice, hardships: Hardships
 ) -> Cases | None:
     reference = fit_reference(graph, [frames[learned, run] for run in range(HEALTHY_RUNS)])
     margin = rng.uniform(0.8, 1.3)
+    watching = _used_to_wear(reference, frames) if hardships.worn else reference
     windows, chosen = [], []
     for n, run in enumerate(runs):
         seen = frames[run.onset - _LEAD :, HEALTHY_RUNS + n]
@@ -214,7 +224,7 @@ def _observe(
         onset, end = np.searchsorted(heard, [_LEAD, _LEAD + run.lasting]).tolist()
         # As in the engine, little is kept of the quiet after a fault has passed.
         series = series[: end + max(end - onset, AFTERMATH)]
-        raised = first_alarm(reference, series, onset, margin) if end - onset > 2 else None
+        raised = first_alarm(watching, series, onset, margin) if end - onset > 2 else None
         for stage in range(3) if raised is not None and raised < end + BLOCK else ():
             context = seen.signals[heard[: len(series)], len(graph.channels) :]
             windows.append(incident_window(rng, series, context, onset, int(raised or 0), stage))

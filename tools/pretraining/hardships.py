@@ -1,4 +1,4 @@
-"""What makes diagnosis hard in flight: few instruments, a wrong graph, passes, and faults that pass or come in twos."""
+"""What makes diagnosis hard in flight: wear, few instruments, a wrong graph, passes, and brief or double faults."""
 
 from __future__ import annotations
 
@@ -13,19 +13,30 @@ from tools.pretraining.plant import Plant
 
 @dataclass(frozen=True)
 class Hardships:
-    """Of one system. The defaults are none, and draw no random number."""
+    """Of one system. The defaults are none."""
 
     thinned: float = 0.0  # the share of components that keep one instrument at most
     miswired: float = 0.0  # the share of dependencies that join the wrong components
     passes: bool = False
     passing: float = 0.0  # the share of faults that end by themselves
-    doubles: float = 0.06  # the share of runs with two faults
+    doubles: float = 0.0  # the share of runs with two faults
+    worn: float = 0.0  # the largest severity of the wear that every part has gained since the healthy runs
 
     @staticmethod
     def draw(rng: np.random.Generator) -> Hardships:
         thinned = rng.choice([0, 0.25, 0.5], p=[0.6, 0.25, 0.15])
         miswired = rng.choice([0, 0.3, 1], p=[0.74, 0.1, 0.16])
-        return Hardships(thinned, miswired, passes=rng.random() < 0.15, passing=0.15, doubles=0.12)
+        worn = np.exp(rng.uniform(np.log(0.004), np.log(0.05))) * (rng.random() < 0.6)
+        return Hardships(thinned, miswired, passes=rng.random() < 0.15, passing=0.15, doubles=0.12, worn=worn)
+
+    def wear(self, plant: Plant, healthy: int) -> np.ndarray:
+        """(possible faults, runs): severities that stand from the start, in all but the first `healthy` runs.
+
+        A spacecraft has aged since its model was fitted, or is a sibling. What was so before is not to be blamed.
+        """
+        graded = np.array([fault.graded for fault in plant.faults])
+        sizes = plant.rng.uniform(-self.worn, self.worn, len(graded)) * graded if self.worn else 0 * graded
+        return np.outer(sizes, np.arange(plant.runs) >= healthy)
 
     def thin_out(self, plant: Plant) -> None:
         """Faults are also made likelier in components with few instruments, where only the graph can tell."""

@@ -51,6 +51,11 @@ class Fault:
     graded: bool  # it may be partial, and may creep in
     weight: float
 
+    @property
+    def changes(self) -> list[tuple[Term, float]]:
+        """What it adds to each coefficient at full severity."""
+        return [*((term, term.coefficient * (self.factor - 1)) for term in self.scaled), *self.added]
+
 
 @dataclass
 class Plant:
@@ -132,19 +137,22 @@ class Plant:
     ) -> None:
         self.faults.append(Fault(component, kind, scaled, factor, added, graded, weight))
 
-    def simulate(self, faults: Sequence[Fault | None], severity: np.ndarray) -> np.ndarray:
-        """(frames, runs, instruments). Fault n strikes run n modulo the runs; `severity` is (frames, faults)."""
+    def simulate(self, faults: Sequence[Fault | None], severity: np.ndarray, wear: np.ndarray) -> np.ndarray:
+        """(frames, runs, instruments). Fault n strikes run n modulo the runs; `severity` is (frames, faults).
+
+        `wear` is (possible faults, runs), and holds the severities that never change.
+        """
         terms = [term for signal in self.signals for term in signal.terms]
         place = {term: n for n, term in enumerate(terms)}
         coefficients = np.array([[term.coefficient] * self.runs for term in terms], np.float32)
+        for possible, sizes in zip(self.faults, wear, strict=True):
+            for term, change in possible.changes:
+                coefficients[place[term]] += change * sizes
         changes = [
             (place[term], n % self.runs, n, change)
             for n, fault in enumerate(faults)
             if fault
-            for term, change in [
-                *((term, term.coefficient * (fault.factor - 1)) for term in fault.scaled),
-                *fault.added,
-            ]
+            for term, change in fault.changes
         ]
         rows, runs, sources, amounts = (np.array(column) for column in zip(*changes or [(0, 0, 0, 0.0)], strict=True))
         course = (coefficients[rows, runs] + amounts * severity[:, sources]).astype(np.float32)

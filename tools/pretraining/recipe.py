@@ -26,8 +26,6 @@ HELD_OUT_SHARE = 0.05
 FLAGGED_SHARE = 0.1  # of known faults on held-out systems that are called unfamiliar
 LEARNING_RATE = 8e-3
 DISTILLING_SHARE = 0.04  # of the training steps
-LATER_SHARE = 0.4  # of the second stage, in the blend
-_RETRAINED = ("kinds", "embed", "case", "unknown", "doubt")  # these go with the kinds of fault, which start anew
 
 
 class Scores(NamedTuple):
@@ -46,16 +44,12 @@ def pretrain(
     seed: int,
     say: Callable[[str], None],
     left_out: Collection[str] = (),
-    earlier: Pretrained | None = None,
 ) -> Pretrained:
-    """The first systems are held out for calibration. Faults of the kinds in `left_out` are never seen.
-
-    Training goes on from an `earlier` network, more gently. Its kinds of fault were numbered otherwise, and start anew.
-    """
+    """The first systems are held out for calibration. Faults of the kinds in `left_out` are never seen."""
     unseen = [KINDS.index(kind) for kind in left_out]
     # A double fault records only one of its kinds, so none may stay when a kind is to be unseen.
     systems = [s.pick(~np.isin(s.kinds, unseen) & (s.faults < 2)) for s in systems] if unseen else systems
-    held = len(held_out(systems))
+    held = max(int(HELD_OUT_SHARE * len(systems)), 1)
     rng = np.random.default_rng(seed)
     taught, classes = _classified([system for system in systems[held:] if len(system.kinds)])
 
@@ -68,10 +62,7 @@ def pretrain(
         return descent.descend(weights, loss, stream, steps, rate, seed, report)
 
     start = initial_weights(rng, systems[0].layout, systems[0].evidence, classes)
-    if earlier:
-        start |= {name: array.astype(np.float32) for name, array in earlier.sampled.items() if name != "kinds"}
-    rate = LEARNING_RATE / (3 if earlier else 1)
-    teacher = learn(start, descent.supervised, batches(rng, taught), steps, rate, "Training")
+    teacher = learn(start, descent.supervised, batches(rng, taught), steps, LEARNING_RATE, "Training")
     one_shape = batches(rng, taught, [LARGEST])  # so few steps are not worth compiling for three
     pupil = learn(
         teacher,
@@ -83,27 +74,6 @@ def pretrain(
     )
     halved = [{name: array.astype(np.float16) for name, array in weights.items()} for weights in (teacher, pupil)]
     return calibrated(Pretrained(halved[0], halved[1]), systems[:held])
-
-
-def blended(earlier: Pretrained, later: Pretrained, systems: Sequence[Cases]) -> Pretrained:
-    """Averages the weights, which keeps most of what the later stage gained and forgets less of the earlier one."""
-
-    def mixed(old: Weights, new: Weights) -> Weights:
-        shares = {name: 1 if name.removesuffix(" bias") in _RETRAINED else LATER_SHARE for name in new}
-        return {
-            name: new[name]
-            if share == 1
-            else (share * new[name].astype("f4") + (1 - share) * old[name].astype("f4")).astype("f2")
-            for name, share in shares.items()
-        }
-
-    return calibrated(
-        Pretrained(mixed(earlier.sampled, later.sampled), mixed(earlier.distilled, later.distilled)), systems
-    )
-
-
-def held_out(systems: Sequence[Cases]) -> Sequence[Cases]:
-    return systems[: max(int(HELD_OUT_SHARE * len(systems)), 1)]
 
 
 def _classified(systems: Sequence[Cases]) -> tuple[list[Cases], int]:

@@ -11,7 +11,7 @@ from satwarden.models.diagnosis.network import Network
 from satwarden.models.diagnosis.pretrained import SHIPPED, shipped
 from satwarden.models.diagnosis.regression import averages
 from tools.pretraining import descent
-from tools.pretraining.__main__ import HARD_STEPS, HARD_SYSTEMS, STEPS, SYSTEMS
+from tools.pretraining.__main__ import STEPS, SYSTEMS
 from tools.pretraining.batches import batches
 from tools.pretraining.cases import FOREIGN, generate
 from tools.pretraining.hardships import Hardships
@@ -33,15 +33,17 @@ def test_moving_averages_match_scipy():
     np.testing.assert_allclose(averages(values, 16, np.zeros(3)), expected, atol=1e-5)
 
 
-def test_a_fault_runs_through_a_lag_as_the_closed_form_says():
-    plant = Plant(np.random.default_rng(0), frames=100, runs=2)
+def test_a_fault_and_wear_run_through_a_lag_as_the_closed_form_says():
+    plant = Plant(np.random.default_rng(0), frames=100, runs=3)
     power = plant.sum()
-    drive = plant.feed(power, 1, plant.given(np.ones((100, 2))))
+    drive = plant.feed(power, 1, plant.given(np.ones((100, 3))))
     plant.measure("unit", plant.lag(10, power), "degC")
     plant.may_fail("unit", "weak output", drive, factor=0.25)
-    healthy, faulty = plant.simulate([None, plant.faults[0]], np.ones((100, 2)))[..., 0].T
+    wear = np.array([[0, 0, 0.1]])
+    healthy, faulty, worn = plant.simulate([None, plant.faults[0], None], np.ones((100, 3)), wear)[..., 0].T
     np.testing.assert_allclose(healthy, 1 - 0.9 ** np.arange(100), atol=1e-5)
     np.testing.assert_allclose(faulty, healthy / 4, atol=1e-5)
+    np.testing.assert_allclose(worn, healthy * (1 - 0.1 * 0.75), atol=1e-5)
 
 
 def test_a_seed_gives_the_same_system(systems):
@@ -55,13 +57,12 @@ def test_the_shipped_weights_still_fit_the_features(systems):
 
 
 def test_the_shipped_weights_come_from_the_commands_defaults():
-    hard = f"--hard-systems {HARD_SYSTEMS} --hard-steps {HARD_STEPS}"
-    assert shipped().recipe == f"--systems {SYSTEMS} --steps {STEPS} {hard} --seed 0"
+    assert shipped().recipe == f"--systems {SYSTEMS} --steps {STEPS} --seed 0"
 
 
 def test_hard_systems_lose_instruments_and_are_heard_in_passes():
     rng = np.random.default_rng(0)
-    plant, hardships = Plant(rng, frames=100, runs=2), Hardships(thinned=1, passes=True, passing=1)
+    plant, hardships = Plant(rng, frames=100, runs=3), Hardships(thinned=1, passes=True, passing=1)
     build_vehicle(plant)
     hardships.thin_out(plant)
     assert max(Counter(each.component for each in plant.instruments if each.component).values()) == 1

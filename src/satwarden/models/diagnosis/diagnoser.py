@@ -98,7 +98,8 @@ class Diagnoser:
         unsure = _sigmoid(2 * (passes.unknown[:1] - self.network.strangeness_limit))
         leaning = _COVERAGE_LOGIT * unsure * graph.coverage(implicated)[:, None] if unsure[0] > 0.01 else 0
         # The network sees residuals, and not which of them the detector found alarming. A cause lies near the alarms.
-        leaning = leaning - _DISTANCE_LOGIT * graph.distance(implicated)[:, None]
+        if graph.dependencies:
+            leaning = leaning - _DISTANCE_LOGIT * graph.distance(implicated)[:, None]
         logits = self.logits(passes, silenced, state) + leaning
         verdicts = self.network.sample(layout, evidence, key) if sample else passes
         known = softmax(self.logits(verdicts, evidence, state) + leaning if sample else logits)
@@ -116,10 +117,11 @@ class Diagnoser:
         conformal = np.argsort(-mass, kind="stable")[: max(np.count_nonzero(mass >= state.conformal_floor), 1)]
         leader, faulty = int(ranked[0]), _sigmoid(verdicts.faulty).mean(1)
         record = self.track_record(state)
+        off = implicated & np.isin(graph.channels, list(shown)) if shown else implicated
         diagnosis = Diagnosis(
             causes=self._causes(evidence, ranked.tolist(), posterior[ranked]),
             unknown=_stated(posterior[-1]),
-            concurrent=self._concurrent(evidence, faulty, posterior, leader),
+            concurrent=self._concurrent(evidence, faulty, posterior, leader, off),
             subsystems=self._subsystems(np.bincount(graph.blamed, posterior[:-1])),
             conformal_set=tuple(graph.components[n] for n in conformal),
             coverage=COVERAGE,
@@ -135,7 +137,7 @@ class Diagnoser:
         )
         if not sample:
             return diagnosis
-        if not diagnosis.concurrent and (rival := self._drowned(evidence, faulty, leader, implicated)) is not None:
+        if not diagnosis.concurrent and (rival := self._drowned(evidence, faulty, leader, off)) is not None:
             second = self._second_look(symptoms, state, leader, rival, elsewhere)
             diagnosis = diagnosis.model_copy(update={"concurrent": second})
         paths = explanation.paths(graph, leader, explanation.parts(suspects, logits, leader, evidence))
@@ -190,16 +192,18 @@ class Diagnoser:
         )
 
     def _concurrent(
-        self, evidence: CaseFeatures, faulty: np.ndarray, posterior: np.ndarray, leader: int
+        self, evidence: CaseFeatures, faulty: np.ndarray, posterior: np.ndarray, leader: int, off: np.ndarray
     ) -> tuple[Cause, ...]:
+        """A second fault is claimed only for a component with a channel that is `off`."""
         blamed = self.graph.blamed
         # Where components stand alone, nothing tells a second fault from the first one's effects.
         if faulty[blamed[leader]] < _CONCURRENT_FROM or not self.graph.dependencies:
             return ()
-        others = [n for n in np.argsort(-faulty)[:3] if faulty[n] >= _CONCURRENT_FROM and n != blamed[leader]]
+        likely = (faulty >= _CONCURRENT_FROM) & (self.graph.tally(off) > 0)
+        others = [n for n in np.argsort(-faulty)[:3] if likely[n] and n != blamed[leader]]
         return self._causes(evidence, [int(np.argmax(posterior[:-1] * (blamed == n))) for n in others], faulty[others])
 
-    def _drowned(self, evidence: CaseFeatures, faulty: np.ndarray, leader: int, implicated: np.ndarray) -> int | None:
+    def _drowned(self, evidence: CaseFeatures, faulty: np.ndarray, leader: int, off: np.ndarray) -> int | None:
         """The runner-up, if it is in alarm and at odds with its own parents: a loud fault may be hiding a quiet one."""
         graph, first = self.graph, self.graph.blamed[leader]
         if faulty[first] < _CONCURRENT_FROM or not graph.dependencies:
@@ -207,7 +211,7 @@ class Diagnoser:
         rival = int(np.argmax(faulty * (np.arange(len(faulty)) != first)))
         own = graph.members[rival]
         apart = rival != first and rival not in graph.children[first]
-        return rival if apart and implicated[own].any() and explanation.is_own(evidence)[own].any() else None
+        return rival if apart and off[own].any() and explanation.is_own(evidence)[own].any() else None
 
     def _second_look(
         self, symptoms: Symptoms, state: DiagnosisState, leader: int, rival: int, elsewhere: np.ndarray
