@@ -123,9 +123,10 @@ def test_and_beside_an_accepted_one_however_the_frames_are_cut(fitted):
         monitor.hear(AcceptChange(channel="amps"))
         for part in frame[2500:].iter_slices(length):
             monitor.push(part)
-        courses.append([(each.channels[0], row(each.raised), row(each.cleared)) for each in monitor.incidents[1:]])
-    [(channel, raised, cleared)] = courses[0]
-    assert courses[0] == courses[1] and channel == "box" and raised < 3 * DAY and 4.5 * DAY < cleared < 4.7 * DAY
+        courses.append([(each.channels, row(each.raised), row(each.cleared)) for each in monitor.incidents[1:]])
+    [(channels, raised, cleared)] = courses[0]
+    assert courses[0] == courses[1] and channels == ("box",)
+    assert raised < 3 * DAY and 4.5 * DAY < cleared < 4.7 * DAY
 
 
 @pytest.mark.parametrize("is_ignored", [False, True])

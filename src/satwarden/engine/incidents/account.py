@@ -30,6 +30,10 @@ def revise(work: Workspace, incident: OpenIncident, row: int, diagnosis: Diagnos
     # While the whole incident is among these frames, an early guess can be taken back.
     is_young = since >= WINDOW // 3 or frame < WINDOW
     kept = incident.faulty if incident.faulty is not None and not is_young else np.zeros_like(incident.members)
+    of_cause = _of_cause(work.model, diagnosis)
+    if incident.revision and of_cause.any():
+        # A former cause's channel may have been listed only for being blamed.
+        kept = kept & (of_cause | ~_of_cause(work.model, incident.revision.diagnosis))
     scores = work.scorer.peaks(incident.shown)
     faulty = _isolated(work, incident, recent, since, kept, diagnosis, scores)
     if incident.faulty is None or (faulty != incident.faulty).any():
@@ -40,7 +44,7 @@ def revise(work: Workspace, incident: OpenIncident, row: int, diagnosis: Diagnos
     if ends and frame > incident.raised_frame:  # this frame may be the first of an incident that takes over
         recent, frame = recent[:-1], frame - 1
     # Where a graph tells cause from effect, the cause's own channels lead.
-    culprits = _of_cause(work.model, diagnosis) & bool(work.model.mission.dependencies)
+    culprits = of_cause & bool(work.model.mission.dependencies)
     incident.signs = {
         place: _subject(work, incident, place, scores).sign(
             _samples(work, place, recent, frame), incident.signs.get(place)
@@ -82,6 +86,8 @@ def _isolated(
         certain |= (incident.moved > MOVED) & ~_switching(model, recent[:since])
     elsewhere = np.zeros_like(kept)
     elsewhere[isolated(other for other in work.tracking.incidents if other is not incident)] = True
+    if work.tracking.watch is not None:  # an accepted change is no more news than another incident's
+        elsewhere |= work.tracking.watch.accepted
     # A channel that reads what it never could in health may be hiding in a band that it has itself made wide.
     certain |= related & ~elsewhere & _plainly_off(model, recent, since)
     faulty = model.diagnoser.isolator.isolate(recent, since, incident.members, candidates, certain | elsewhere)

@@ -222,7 +222,7 @@ class Diagnoser:
         rest = self.describer.describe([symptoms], ~(np.isin(graph.owner, touched) | elsewhere)[None])
         logits = self.logits(self.network.once(self.describer.layout, rest), rest, state)
         shares = softmax(logits[:, 0]) * (graph.blamed == rival)
-        sure = shares.sum() >= _CONCURRENT_FROM
+        sure = shares.sum() >= _SEPARATE_FROM  # something always leads, if only by the first fault's far effects
         return self._causes(rest, [int(shares.argmax())], shares.sum(keepdims=True)) if sure else ()
 
     def _subsystems(self, mass: np.ndarray) -> tuple[tuple[str, float], ...]:
