@@ -236,3 +236,10 @@ def test_what_came_before_a_lasting_step_is_the_normal_even_if_it_is_the_shorter
     assert unusual(days, 0.8 - 0.2 * (days >= since) + np.random.default_rng(0).normal(0, 0.01, len(days))) == [
         (since, 364)
     ]
+
+
+@pytest.mark.parametrize("last", range(300, 490, 38))
+def test_the_last_value_of_a_channel_that_falls_silent_does_not_alarm_its_neighbours(fitted, last):
+    frame = craft(np.arange(700))
+    frame = frame.with_columns(pl.when(pl.int_range(pl.len()) <= last).then(pl.col("panel", "volts")))
+    assert found(fitted, frame) == []

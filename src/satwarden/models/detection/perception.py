@@ -62,7 +62,7 @@ class Perception(eqx.Module):
         history, features = advance(self.encoder, self.scaling, history, frames)
         age, scaled = features.age.T, features.scaled.T
         excess = scaled - jnp.clip(scaled, *self.bounds)
-        means, spreads = self._predict(features, jnp.where(frames.absent, 1, jnp.abs(2 * excess).clip(max=1)).T)
+        means, spreads = self._predict(features, self._suspicion(frames, excess).T)
         has_snapshot = len(self.heads) > len(RESIDUALS)
         young = (features.age < WINDOW) & has_snapshot
         means, spreads = (each.at[0].set(jnp.where(young, each[-1], each[0])) for each in (means, spreads))
@@ -94,10 +94,15 @@ class Perception(eqx.Module):
             mode=(flags * jnp.arange(1, flags.shape[1] + 1)).sum(1) % MODES,
         )
 
+    def _suspicion(self, frames: Frames, excess: jax.Array) -> jax.Array:
+        """From 0 to 1: how poor a witness each channel is. A held value may be off by a step for each missed sample."""
+        missed = (jnp.exp(frames.skipped) - 1) * jnp.isnan(frames.scaled[:, : len(self.finest)])
+        return jnp.where(frames.absent, 1, jnp.maximum(jnp.abs(2 * excess), missed * self.scaling.step).clip(max=1))
+
     def _predict(self, features: Features, suspect: jax.Array) -> tuple[jax.Array, jax.Array]:
         """Means and spreads (heads, channels, frames).
 
-        A neighbour that is silent or out of its range widens the spread by as much as it used to explain.
+        A neighbour that is late, silent or out of its range widens the spread by up to as much as it used to explain.
         """
         doubts = [*((suspect[self.neighbours] * self.reliance[..., None]) ** 2).sum(2)]
         doubts.insert(2, 0)  # the past head has no neighbours
