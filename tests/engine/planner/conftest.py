@@ -64,7 +64,7 @@ def situation():
             severity="warning",
             novelty=0.1,
             regime_confidence=0.9,
-            channels=("wheel_power",),
+            channels=("wheel_power", "wheel_temp"),
             diagnosis=diagnosis,
         )
         context = {"mode": "sun"}

@@ -25,7 +25,12 @@ DOUBTS = {
     "epistemic": {"epistemic": 1.0},
     "evidence": {"paths": (STRAY,)},
 }
-RESTRAINTS = {"active": {"score_now": 0.2}, "sampling": {"sampled": False}, "recomputed": {"recomputed": True}}
+RESTRAINTS = {
+    "corroboration": {"channels": ("wheel_power",)},
+    "active": {"score_now": 0.2},
+    "sampling": {"sampled": False},
+    "recomputed": {"recomputed": True},
+}
 
 
 def named(actions, name):

@@ -81,12 +81,6 @@ def test_paths_follow_declared_dependencies_or_are_implausible():
     assert far.plausible and not unreachable.plausible
 
 
-def test_coverage_favours_the_component_upstream_of_every_alarm():
-    graph = Graph.of(simulator.mission(), ["tracker_stars", "pointing_error", "array_current", "radio_temp"])
-    shares = dict(zip(graph.components, graph.coverage(np.array([True, True, True, False])), strict=False))
-    assert (shares["star_tracker"], shares["solar_array"], shares["wheel_1"]) == (1, pytest.approx(1 / 3), 0)
-
-
 def test_distance_counts_dependencies_downstream_to_the_nearest_alarm():
     graph = Graph.of(simulator.mission(), ["array_current", "battery_temp", "battery_voltage", "tracker_stars"])
     steps = graph.distance(np.array([True, False, False, False]))

@@ -26,6 +26,7 @@ REASONS = {
     "dwell": "the fault has not been this severe for long enough",
     "mode": "the present mode forbids it",
     "permission": "the policy does not let it run unattended for this cause",
+    "corroboration": "only one channel is off, and its sensor could be the cause",
     "active": "the symptoms have faded for now",
     "sampling": "the diagnosis was not computed in full",
     "recomputed": "this was found afterwards, from late data",
@@ -108,6 +109,7 @@ def restraints(procedure: Procedure | None, situation: Situation) -> tuple[str, 
     harmful = {(prospect.action, prospect.target) for prospect in prospects if prospect.worse}
     return shut(
         permission=not procedure.faults or cause.fault in procedure.faults,
+        corroboration=len(situation.incident.channels) > 1,
         active=situation.score_now >= 1 or situation.breached,
         sampling=situation.incident.diagnosis.sampled,
         recomputed=not situation.recomputed,

@@ -26,8 +26,6 @@ from satwarden.models.diagnosis.symptoms import Observer, Symptoms
 from satwarden.trace import Trace
 
 LISTED_CAUSES = 10
-_COVERAGE_LOGIT = 4.0
-_DISTANCE_LOGIT = 1.0  # for each dependency between a cause and the nearest alarm
 _UNLINKED_CREDENCE = 0.3
 _SEPARATE_FROM = 0.9
 _CONCURRENT_FROM = 0.7  # two components this likely to be faulty cannot be rival explanations of one fault
@@ -94,12 +92,10 @@ class Diagnoser:
         graph, layout, (symptoms, implicated, elsewhere, evidence) = self.graph, self.describer.layout, case
         suspects, silenced = explanation.silencing(graph, evidence, shown) if sample else (np.zeros(0, int), evidence)
         passes = self.network.once(layout, silenced)
-        # The stranger the symptoms are to the network, the more the graph alone has a say.
-        unsure = _sigmoid(2 * (passes.unknown[:1] - self.network.strangeness_limit))
-        leaning = _COVERAGE_LOGIT * unsure * graph.coverage(implicated)[:, None] if unsure[0] > 0.01 else 0
         # The network sees residuals, and not which of them the detector found alarming. A cause lies near the alarms.
-        if graph.dependencies:
-            leaning = leaning - _DISTANCE_LOGIT * graph.distance(implicated)[:, None]
+        # With no dependencies that says less, and counts only as far as the symptoms are strange to the network.
+        unsure = _sigmoid(2 * (passes.unknown[0] - self.network.strangeness_limit))
+        leaning = -(1 if graph.dependencies else unsure) * graph.distance(implicated)[:, None]
         logits = self.logits(passes, silenced, state) + leaning
         verdicts = self.network.sample(layout, evidence, key) if sample else passes
         known = softmax(self.logits(verdicts, evidence, state) + leaning if sample else logits)

@@ -118,12 +118,6 @@ class Graph:
         """How many of the marked channels each component owns."""
         return np.bincount(self.owner[marked], minlength=len(self.components))
 
-    def coverage(self, alarmed: np.ndarray) -> np.ndarray:
-        """For each known hypothesis that owns one of these channels, the share of them that it can disturb."""
-        owned = self.tally(alarmed)
-        reached = [owned[list(self.routes(component))].sum() if count else 0 for component, count in enumerate(owned)]
-        return np.concatenate([reached, alarmed]) / max(owned.sum(), 1)
-
     def distance(self, alarmed: np.ndarray) -> np.ndarray:
         """For each known hypothesis, the fewest dependencies that lead from it to one of these channels.
 
