@@ -4,6 +4,7 @@
     python -m benchmarks response autonomy faults --faults 1000     # seeds from 20,000
     python -m benchmarks response autonomy healthy --days 300       # seeds from 30,000
     python -m benchmarks response autonomy loop --faults 40         # seeds from 40,000, in closed loop
+    python -m benchmarks response autonomy sensors --faults 200     # seeds from 50,000
 
 Until a flight's first order, an open loop is the same as a closed one, so all but `loop` use the engine alone.
 """
@@ -12,7 +13,7 @@ import argparse
 import tempfile
 import time
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 
@@ -65,9 +66,17 @@ def revisions_of(model, flight):
     return step(model, start(model, "sat"), batch)[1].changes
 
 
-def trials(model, seeds):
+def draw_misreading(seed):
+    """The sensor faults that most resemble real ones, on the components that the policy covers."""
+    random = np.random.default_rng(seed)
+    channels = [name for name, sensor in simulator.SENSORS.items() if sensor.component in COVERED]
+    kind, target = str(random.choice(["bias", "drift", "gain"])), str(random.choice(channels))
+    return replace(draw_fault(seed), type=kind, target=target)
+
+
+def trials(model, seeds, draw=draw_fault):
     for seed in seeds:
-        fault = draw_fault(seed)
+        fault = draw(seed)
         yield Trial(fault, revisions_of(model, simulator.simulate((fault.start_s + WATCHED_S) / 3600, seed, [fault])))
 
 
@@ -131,6 +140,12 @@ def faults(model, options):
     print("severe handled:", ", ".join(f"{kind} {handled[kind]}/{count}" for kind, count in severe.items()))
 
 
+def sensors(model, options):
+    flown = trials(model, range(50_000, 50_000 + options.faults), draw_misreading)
+    acted = [trial.fault for trial in flown if first_order(trial.revisions, model.mission)]
+    print(f"{len(acted)} of {options.faults} failed sensors led to an action", *acted, sep="\n")
+
+
 def healthy(model, options):
     """Counts what the planner would send, before any gate on the ground. Flights last ten days each."""
     incidents = actions = 0
@@ -162,7 +177,7 @@ def loop(model, options):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (curve, faults, healthy, loop)}
+    parts = {part.__name__: part for part in (curve, faults, sensors, healthy, loop)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--faults", type=int, default=100)
