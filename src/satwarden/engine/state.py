@@ -116,6 +116,7 @@ class OpenIncident:
     faulty: Array | None = None  # (channels,): itself off, and not just dragged along; see `incidents.account`
     signs: dict[int, Sign] = field(default_factory=dict)  # by channel
     plan: int | None = None  # the number of the planned change that holds it back
+    echo_until_frame: int | None = None  # see `standing.echoes_of_an_end`
 
     @property
     def stands(self) -> bool:

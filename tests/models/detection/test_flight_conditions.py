@@ -138,6 +138,49 @@ def test_and_beside_a_channel_that_is_silent_or_ignored(fitted, is_ignored):
     assert 2 * DAY < row(incident.raised) < 3 * DAY
 
 
+def test_and_on_a_neighbour_that_was_itself_silent_at_first(fitted):
+    rows = np.arange(6 * DAY)
+    heard = {"amps": rows < 500, "box": (rows < 1500) | (rows > 4500)}
+    frame = craft(rows, box=np.clip(rows / DAY - 3, 0, 1))
+    [incident] = found(fitted, frame.with_columns(pl.when(pl.Series(heard[name])).then(name) for name in heard))
+    assert (incident.channels, incident.cleared) == (("box",), None) and row(incident.raised) > 3 * DAY
+
+
+def test_and_on_one_that_is_sampled_in_few_of_the_frames():
+    rows, seldom = np.arange(4 * DAY), pl.when(pl.int_range(pl.len()) % 8 == 0).then("box")
+    model = satwarden.fit(craft(np.arange(6000), seed=0).with_columns(seldom))
+    frame = craft(rows, amps=2.0 * (rows >= 500), box=np.clip(rows / DAY - 2, 0, 1))
+    assert [each.channels for each in found(model, frame.with_columns(seldom))] == [("amps",), ("box",)]
+
+
+def accepting(model, frame, channel, at):
+    monitor = satwarden.Monitor(model)
+    monitor.push(frame[:at])
+    monitor.hear(AcceptChange(channel=channel))
+    monitor.push(frame[at:])
+    return [(each.channels, bool(each.cleared)) for each in monitor.incidents]
+
+
+@pytest.mark.parametrize("drift", [0, 1])
+def test_and_on_one_whose_own_change_was_accepted_too(fitted, drift):
+    rows = np.arange(5 * DAY)
+    frame = craft(rows, amps=2.0 * (rows >= 500), box=3 * (rows >= 500) + drift * np.clip(rows / DAY - 2, 0, 1))
+    assert accepting(fitted, frame, "amps", 1500) == [(("amps", "box"), True), *[(("box",), False)] * drift]
+
+
+def test_accepting_a_second_change_raises_nothing_on_what_it_drags(fitted):
+    rows = np.arange(4 * DAY)
+    frame = craft(rows, amps=2.0 * (rows >= 500), box=3.0 * (rows >= 3 * DAY))
+    assert accepting(fitted, frame, "box", 3 * DAY + 600) == [(("amps",), False), (("box",), True)]
+
+
+def test_a_standing_change_that_shows_only_in_sunlight_hides_no_fault_in_eclipse(fitted):
+    rows = np.arange(4 * DAY)
+    lit, dark = rows % 570 < 370, (rows % 570 > 400) & (rows % 570 < 540)
+    _, second, *_ = found(fitted, craft(rows, amps=2.0 * (rows >= 500) * lit, box=0.4 * (rows > 3 * DAY) * dark))
+    assert second.channels == ("box",)
+
+
 def test_a_drift_of_the_standing_channel_itself_is_raised(fitted):
     rows = np.arange(4 * DAY)
     first, second, *_ = found(fitted, craft(rows, amps=0.5 * (rows >= 500) + np.clip(rows / DAY - 2, 0, 1)))

@@ -108,6 +108,7 @@ def _accept(tracker: Tracker, channel: str, now_us: int) -> None:
             _accept_incident(tracker, incident, now_us)
         else:
             tracker.scorer.accept(chosen, standing.present(incident))
+            standing.accept_in_watch(tracker, incident, chosen)
             incident.members = incident.members & ~chosen
             incident.reported = incident.reported and without(incident.reported, chosen)
     tracking.trending = tracking.trending & ~chosen

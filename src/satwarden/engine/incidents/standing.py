@@ -35,7 +35,7 @@ def end_period(work: Workspace, now_us: int) -> None:
             work.notify("standing_change", now_us, work.names(incident.members), text)
         incident.earlier, incident.lately, incident.lately_since_us = incident.lately, work.scorer.nothing, now_us
     leave_out_reported(work)
-    _watch_neighbours(work, now_us)
+    _watch_neighbours(work)
 
 
 def news_of_neighbours(work: Workspace) -> np.ndarray | None:
@@ -45,25 +45,28 @@ def news_of_neighbours(work: Workspace) -> np.ndarray | None:
     return watch.scores * ~_faulty(work, (each for each in work.tracking.incidents if each.stands))
 
 
-def echoes_of_an_end(work: Workspace, row: int) -> np.ndarray:
-    """The channels whose alarm only shows that a standing change has ended. The tests' windows still hold it.
+def echoes_of_an_end(work: Workspace, row: int, alarmed: np.ndarray) -> np.ndarray:
+    """The alarms that only show that a standing change has ended. The tests' windows still hold it.
 
     They are its own, while they read as expected again, and those that it drags. What outlasts the echo is raised then.
+    A change has one echo, or one that shows only in sunlight would hide a fault in every eclipse.
     """
-    block = work.block
-    if not (back := _faulty(work, (each for each in work.tracking.incidents if each.stands))).any():
-        return back
-    recent = work.frames(block.first + row - WINDOW + 1, block.first + row)
+    block, frame, echoes = work.block, work.block.first + row, np.zeros_like(alarmed)
+    ending = [each for each in work.tracking.incidents if each.stands and frame < (each.echo_until_frame or np.inf)]
+    if not ending:
+        return echoes
+    recent = work.frames(frame - WINDOW + 1, frame)
     away = np.abs(recent.measured - recent.expected)
     was, spread = (robust.median(each[:_LEVEL_FRAMES]) for each in (away, recent.spread))
-    now = away[len(away) - 1 - np.isfinite(away[::-1]).argmax(0), np.arange(len(back))]
-    back &= (was > 2 * HEALTHY_SPREADS * spread) & (now < was / 4)
-    scores = block.scored.breakdown(row)
-    dragged = work.expectations.readers(back) & (scores.alone <= 1)
+    now = away[len(away) - 1 - np.isfinite(away[::-1]).argmax(0), np.arange(len(alarmed))]
+    is_back, scores = (was > 2 * HEALTHY_SPREADS * spread) & (now < was / 4), block.scored.breakdown(row)
     # Limits, dead readings and the watch of neighbours raise the block's scores, and none of them has an echo.
-    return (
-        (back | dragged) & (scores.stuck <= 1) & (block.scores[row] <= block.scored.overall[row]) & ~block.warned[row]
-    )
+    alarmed = alarmed & (scores.stuck <= 1) & (block.scores[row] <= block.scored.overall[row]) & ~block.warned[row]
+    for incident in ending:
+        back = is_back & _faulty(work, [incident])
+        if (own := alarmed & (back | (work.expectations.readers(back) & (scores.alone <= 1)))).any():
+            echoes, incident.echo_until_frame = echoes | own, incident.echo_until_frame or frame + WINDOW
+    return echoes
 
 
 def leave_out_reported(work: Workspace) -> None:
@@ -83,8 +86,11 @@ def accept(work: Workspace, incident: OpenIncident, level: Summary) -> None:
     work.scorer.accept(incident.members, level, _affected(work, incident))
     work.tracking.incidents = tuple(each for each in work.tracking.incidents if each is not incident)
     work.tracking.trending = work.tracking.trending & ~incident.members
-    changed = incident.members if incident.faulty is None else incident.faulty
-    work.tracking.watch = (work.tracking.watch or Watch.empty(len(changed))).accepting(changed)
+    accept_in_watch(work, incident, incident.members if incident.faulty is None else incident.faulty)
+
+
+def accept_in_watch(work: Workspace, incident: OpenIncident, channels: np.ndarray) -> None:
+    work.tracking.watch = (work.tracking.watch or Watch.empty(len(channels))).accepting(channels, incident.members)
 
 
 def present(incident: OpenIncident) -> Summary:
@@ -92,20 +98,16 @@ def present(incident: OpenIncident) -> Summary:
     return incident.lately.joined(incident.earlier) if incident.earlier else incident.lately
 
 
-def _watch_neighbours(work: Workspace, now_us: int) -> None:
-    tracking, period_us = work.tracking, work.model.mission.detection.standing_after_s * 1e6
-    faulty, watch = _faulty(work, tracking.incidents), tracking.watch
+def _watch_neighbours(work: Workspace) -> None:
+    tracking, faulty = work.tracking, _faulty(work, work.tracking.incidents)
     silent = work.block.reading.stale[-1, : len(faulty)]
     if work.model.ignored:
         silent = silent | np.isin(work.model.channels, work.model.ignored)
-    faulty |= silent
-    if not (faulty.any() or (watch and watch.accepted.any())):
+    if (faulty | silent).any() or (tracking.watch and tracking.watch.accepted.any()):
+        recent = work.frames(tracking.frames - WINDOW, tracking.frames - 1)
+        tracking.watch = (tracking.watch or Watch.empty(len(faulty))).after(work.model, recent, faulty, silent)
+    else:
         tracking.watch = None
-        return
-    watch = (watch or Watch.empty(len(faulty))).aged(faulty, now_us, period_us)
-    if watch.epochs.any() or not np.isnan(watch.known).all():
-        watch = watch.scored(work.model, work.frames(tracking.frames - WINDOW, tracking.frames - 1), silent, period_us)
-    tracking.watch = watch
 
 
 def _faulty(work: Workspace, incidents: Iterable[OpenIncident]) -> np.ndarray:

@@ -145,7 +145,7 @@ class Tracker(Workspace):
 
     def _take(self, row: int, alarmed: np.ndarray, surging: np.ndarray) -> None:
         """Channels that have just come into alarm join the incident that explains them, or start their own."""
-        echoes = alarmed & standing.echoes_of_an_end(self, row)
+        echoes = standing.echoes_of_an_end(self, row, alarmed)
         alarmed, self.tracking.involved = alarmed & ~echoes, self.tracking.involved | echoes
         if self.tracking.plans:
             held = plans.take(self, row, alarmed)
