@@ -1,9 +1,10 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
-from scipy.stats import poisson
+from scipy.stats import binomtest, poisson
 
-from satwarden.analysis.refit.acceptance import Performance, checks, most_by_chance
+from satwarden.analysis.refit.acceptance import Performance, checks, most_by_chance, most_gained
 
 OLD = Performance(channels={"a", "b"}, found={"first", "second"}, seeded_found=30)
 
@@ -42,6 +43,22 @@ def test_only_slight_alarms_may_differ_and_only_as_many_as_chance_explains():
 @pytest.mark.parametrize("mean", [0.01, 0.14, 0.4, 3, 40])
 def test_chance_is_the_poisson_quantile(mean):
     assert most_by_chance(mean) == poisson.ppf(0.95, mean)
+
+
+def test_a_jumpy_old_model_does_not_excuse_one_that_repeats_its_alarms_and_adds_as_many():
+    theirs, own = {f"old {n}" for n in range(40)}, [f"new {n}" for n in range(40)]
+    old = replace(OLD, found=theirs, slight=theirs)
+    other = replace(old, false_alarms=own, slight=set(own))
+    assert failed(other, old, by_chance=51) == ["Alarms outside known faults"]
+    assert failed(replace(other, found=set()), old, by_chance=51) == []
+
+
+@pytest.mark.parametrize("lost", [0, 1, 40])
+def test_the_most_gained_is_the_last_that_the_sign_test_passes(lost):
+    last, first_too_many = (
+        binomtest(n, n + lost, alternative="greater").pvalue for n in most_gained(lost) + np.arange(2)
+    )
+    assert last >= 0.05 > first_too_many
 
 
 def test_matching_a_deaf_old_model_is_not_enough():

@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 import satwarden
 from satwarden.cli import app
 from satwarden.feedback import KernelNoise
+from satwarden.mission import Mission
 from satwarden.simulator import Fault, simulate
 from satwarden.telemetry import Label
 
@@ -90,6 +91,16 @@ def test_a_candidate_need_not_repeat_a_slight_alarm_that_nobody_confirmed(bench,
     labels = [Label(slight.onset, slight.cleared)] * is_labelled
     check = satwarden.refit(frames, bench.model, labels=labels).checks[2]
     assert (check.name, check.old, check.candidate, check.passed) == ("Known faults found", 1, 0, not is_labelled)
+
+
+def test_a_candidate_must_find_a_low_score_that_lasted(bench, offer):
+    old = bench.model.with_mission(Mission.model_validate({"detection": {"standing_after_s": 600}}))
+    offer(with_thresholds_times(1e6, old))
+    frames = bench.frames(20_000, seed=5)
+    frames = frames.with_columns(pl.col("a") + 0.07 * pl.int_range(pl.len()).is_between(17_000, 17_100))
+    [lasting] = satwarden.triage(frames, old).incidents
+    assert lasting.score < 2 and lasting.cleared
+    assert not satwarden.refit(frames, old).checks[2].passed
 
 
 def test_a_model_ties_with_itself_and_fit_is_kept_from_the_held_back_part(model, healthy, offer):

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import count
 
-from scipy.special import pdtr
+from scipy.special import bdtrc, pdtr
 
 from satwarden.incident import Value
 
@@ -41,15 +41,18 @@ def most_by_chance(mean: float) -> int:
     return next(events for events in count() if pdtr(events, mean) >= CONFIDENCE)
 
 
+def most_gained(lost: int) -> int:
+    """The sign test: between equal models, an alarm that only one raises is as likely to be either's."""
+    return next(gained for gained in count() if bdtrc(gained, gained + 1 + lost, 0.5) < 1 - CONFIDENCE)
+
+
 def checks(
     old: Performance, new: Performance, faults: int, stretches: int, seeded: int, by_chance: int = 0
 ) -> tuple[Check, ...]:
     """Two sound models each have false alarms of their own. So `by_chance` slight ones may be had by one alone."""
 
-    def are_chance(alarms: Collection[str], slight: set[str]) -> bool:
-        return len(alarms) <= by_chance and slight.issuperset(alarms)
-
-    leeway = f", or {by_chance} slight" * bool(by_chance)
+    lost = old.found - new.found
+    most_own = min(by_chance, most_gained(len(lost)))
     most_in_alarm = old.stretches_in_alarm + int(LINGERING_SHARE * stretches)
     least_seeded = max(math.ceil(SEEDED_SHARE * old.seeded_found), 1)
     return (
@@ -57,8 +60,9 @@ def checks(
             name="Alarms outside known faults",
             old=len(old.false_alarms),
             candidate=len(new.false_alarms),
-            needed=f"at most {len(old.false_alarms)}{leeway}",
-            passed=len(new.false_alarms) <= len(old.false_alarms) or are_chance(new.false_alarms, new.slight),
+            needed=f"at most {len(old.false_alarms)}{_leeway(most_own)}",
+            passed=len(new.false_alarms) <= len(old.false_alarms)
+            or _are_chance(new.false_alarms, new.slight, most_own),
             details=tuple(new.false_alarms),
         ),
         Check(
@@ -74,8 +78,8 @@ def checks(
             old=len(old.found),
             candidate=len(new.found),
             out_of=faults,
-            needed=f"none lost{leeway}",
-            passed=are_chance(old.found - new.found, old.slight),
+            needed=f"none lost{_leeway(by_chance)}",
+            passed=_are_chance(lost, old.slight, by_chance),
             details=_lost(old.found, new.found),
         ),
         Check(
@@ -95,6 +99,14 @@ def checks(
             details=_lost(old.channels, new.channels),
         ),
     )
+
+
+def _are_chance(alarms: Collection[str], slight: set[str], most: int) -> bool:
+    return len(alarms) <= most and slight.issuperset(alarms)
+
+
+def _leeway(slight: int) -> str:
+    return f", or {slight} slight" * bool(slight)
 
 
 def _lost(old: set[str], new: set[str]) -> tuple[str, ...]:

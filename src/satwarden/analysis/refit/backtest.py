@@ -95,10 +95,16 @@ class Backtest:
         return max(model.mission.detection.false_alarms_per_day * days, earlier * len(held_back) / max(self._first, 1))
 
     def _slight(self, playback: Playback) -> Iterator[Incident]:
-        """Its incidents that look like false alarms: they barely alarmed, cleared by themselves, and have no label."""
+        """Its incidents that look like false alarms: they barely alarmed, soon cleared, and have no label.
+
+        A low score alone says little, as the tests that find a slow fault stop just past their thresholds.
+        """
+        period = timedelta(seconds=self.history.model.mission.detection.standing_after_s)
         for each in playback.incidents.values():
+            if not each.cleared or each.cleared - each.raised >= period:
+                continue
             is_mild = each.score < SLIGHT and each.severity == "warning"
-            if is_mild and each.cleared and not _meets(Label(each.onset, each.cleared), self._labels):
+            if is_mild and not _meets(Label(each.onset, each.cleared), self._labels):
                 yield each
 
     def _settled(self, model: Model, commands: Commands | None, stage: str) -> Playback:
