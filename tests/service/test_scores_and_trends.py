@@ -46,6 +46,16 @@ def test_a_refresh_recomputes_only_new_frames_and_what_late_ones_changed(served,
     assert (refreshed(), refreshed()) == (100, 1600)
 
 
+def test_a_kept_step_of_one_frame_weighs_more_than_its_numbers(served, bench, monkeypatch):
+    served.post("sat", bench.frames(1))
+    played, play = [], Player.play
+    monkeypatch.setattr(Player, "play", lambda self, step: played.append(step.frames) or play(self, step))
+    monkeypatch.setattr("satwarden.service.recent_steps.MOST_BYTES", 1000)
+    for _ in range(2):
+        served.admin.get("/api/satellites/sat/scores")
+    assert played == [1, 1]
+
+
 def test_each_query_of_the_dashboard_gets_its_columns(served, bench):
     served.post("sat", bench.frames(900, [("a", 500, 600), ("d", 850, 900)]))
     viewer, board = served.client("grafana", "viewer"), json.loads(DASHBOARD.read_text())

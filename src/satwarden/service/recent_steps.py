@@ -18,6 +18,7 @@ from satwarden.runs.current import current_entries
 from satwarden.runs.player import Played
 
 MOST_BYTES = 128_000_000
+_BYTES_OF_A_STEP = 3000  # its objects, which outweigh the numbers of a few frames
 
 Key = tuple[Path, int, datetime]  # a record never changes: its run, its position and when it was logged
 
@@ -63,4 +64,4 @@ class RecentSteps:
 
 
 def _size(played: Played) -> int:
-    return sum(array.nbytes for array in vars(played.output.trace).values())
+    return _BYTES_OF_A_STEP + sum(array.nbytes for array in vars(played.output.trace).values())
