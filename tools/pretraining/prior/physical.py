@@ -100,7 +100,8 @@ def _fly(
             severity[_WARM_UP + start - run.start : _WARM_UP + stop - run.start, column] = strength
             faults[column] = fault
             episodes.append(Episode(start, stop, f"{fault.component.rpartition('_')[0]} {fault.kind}"))
-    true = plant.simulate(faults, severity)[_WARM_UP:].transpose(1, 2, 0).astype(float)
+    no_wear = np.zeros((len(plant.faults), plant.runs), np.float32)
+    true = plant.simulate(faults, severity, no_wear)[_WARM_UP:].transpose(1, 2, 0).astype(float)
     lengths = np.diff(len(spans[0]) * np.arange(pieces + 1) // pieces)
     training = [true[piece, :, -length:] for piece, length in enumerate(lengths)]
     return episodes, misreadings, [np.concatenate([*training, *each], 1) for each in (true[pieces:-runs], true[-runs:])]
