@@ -35,7 +35,7 @@ def revise(work: Workspace, incident: OpenIncident, row: int, diagnosis: Diagnos
         # A former cause's channel may have been listed only for being blamed.
         kept = kept & (of_cause | ~_of_cause(work.model, incident.revision.diagnosis))
     scores = work.scorer.peaks(incident.shown)
-    faulty = _isolated(work, incident, recent, since, kept, diagnosis, scores)
+    faulty = _isolated(work, incident, row, recent, since, kept, diagnosis, scores)
     if incident.faulty is None or (faulty != incident.faulty).any():
         work.show(row)
     incident.faulty = faulty
@@ -66,6 +66,7 @@ def _ranked(incident: OpenIncident) -> list[int]:
 def _isolated(
     work: Workspace,
     incident: OpenIncident,
+    row: int,
     recent: Trace,
     since: int,
     kept: np.ndarray,
@@ -88,6 +89,8 @@ def _isolated(
     elsewhere[isolated(other for other in work.tracking.incidents if other is not incident)] = True
     if work.tracking.watch is not None:  # an accepted change is no more news than another incident's
         elsewhere |= work.tracking.watch.accepted
+    # A silent channel's last value would make the sound ones beside it look off.
+    elsewhere |= work.block.reading.stale[row, : len(kept)] | np.isin(model.channels, model.ignored)
     # A channel that reads what it never could in health may be hiding in a band that it has itself made wide.
     certain |= related & ~elsewhere & _plainly_off(model, recent, since)
     faulty = model.diagnoser.isolator.isolate(recent, since, incident.members, candidates, certain | elsewhere)
