@@ -286,3 +286,29 @@ def test_the_last_value_of_a_channel_that_falls_silent_does_not_alarm_its_neighb
     frame = craft(np.arange(700))
     frame = frame.with_columns(pl.when(pl.int_range(pl.len()) <= last).then(pl.col("panel", "volts")))
     assert found(fitted, frame) == []
+
+
+def switchboard(rows, seed, halved=False):
+    """Two readings a second of a bus whose relays close at uneven times. The meters settle a sample apart."""
+    random = np.random.default_rng(seed)
+    columns = {"time": START + np.arange(rows) * np.timedelta64(500, "ms")}
+    for relay in range(8):
+        closed = (np.arange(rows + 1) + random.integers(99)) % random.integers(90, 170) > 30
+        closed |= np.arange(rows + 1) > (100 if halved else rows)
+        columns[f"before_{relay}"] = 24 * closed[1:] + random.normal(0, 0.05, rows)
+        columns[f"after_{relay}"] = 24 * np.where(random.random(rows) < 0.5, closed[1:], closed[:-1])
+        columns[f"after_{relay}"] = columns[f"after_{relay}"] + random.normal(0, 0.05, rows)
+    columns["after_0"] = columns["after_0"] - 12 * halved * (np.arange(rows) >= rows - 40)
+    return pl.DataFrame(columns)
+
+
+def test_wide_margins_do_not_hide_a_reading_that_plainly_disagrees():
+    model = satwarden.fit(switchboard(700, seed=0), Mission(detection={"false_alarms_per_day": 0.01}))
+    assert found(model, switchboard(160, seed=1)) == []
+    assert [each.channels for each in found(model, switchboard(160, seed=1, halved=True))] == [("after_0",)]
+
+
+def test_a_channel_that_falls_silent_during_an_incident_is_not_listed(fitted):
+    rows = np.arange(2500)
+    frame = craft(rows, amps=2.0 * (rows >= 500)).with_columns(pl.when(pl.Series(rows < 1000)).then("box"))
+    assert [each.channels for each in found(fitted, frame)] == [("amps",)]

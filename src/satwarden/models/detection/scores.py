@@ -23,6 +23,8 @@ from satwarden.models.detection.threshold_network import Network, Reach
 
 OFF = 1e9  # the width of a test that is not in use
 SETTLED = 16  # epochs, after which a stream is no longer new
+_RESIDUALS = of_sources("peers", "drift", "snapshot")
+_GROSS_RESIDUAL, _GROSS_REACH = np.float32(6), np.float32(4)  # about 11 spreads, and times the furthest in health
 
 
 class Band(NamedTuple):
@@ -89,6 +91,9 @@ class Thresholds:
         """Each test's threshold, in a stream where it has lately reached `seen`, over `epochs` of each channel."""
         widths = self.factor * self.network.widths(self.reach, self._described, seen, epochs.astype("f4"))
         by_channel(widths)[:, WALL_CLOCK] *= not self.first_look
+        # Residuals are softened, so the wide margin that short training calls for would come to hundreds of spreads.
+        gross = np.maximum(_GROSS_REACH * np.maximum(self.reach.highest, seen), _GROSS_RESIDUAL)
+        widths = np.where(on_every_channel(len(self.groups), _RESIDUALS, False), np.minimum(widths, gross), widths)
         return np.where(self.reach.in_use, np.maximum(widths, self._least), np.float32(OFF))
 
     @cached_property
