@@ -24,10 +24,12 @@ def test_work_stays_on_the_processor_and_a_gpu_is_opened_only_on_request(asked, 
 
 def test_blas_has_one_thread_during_the_work_and_its_own_number_after_an_error():
     def threads():
-        return {library.get_num_threads() for library in _blas()}
+        return [library.get_num_threads() for library in _blas()]
 
     with threadpool_limits(2, "blas"):
-        assert on_one_blas_thread(threads)() == {1}
+        before = threads()
+        assert 2 in before  # not all: the BLAS that comes with Aer is built without threads
+        assert set(on_one_blas_thread(threads)()) == {1}
         with pytest.raises(ZeroDivisionError):
             on_one_blas_thread(lambda: 1 / 0)()
-        assert threads() == {2}
+        assert threads() == before

@@ -41,10 +41,17 @@ def offer(monkeypatch):
     return install
 
 
-def with_thresholds_times(factor, model):
-    thresholds = model.detector.thresholds
-    thresholds = replace(thresholds, factor=factor * thresholds.factor)
-    return replace(model, detector=replace(model.detector, thresholds=thresholds))
+def with_thresholds(model, **changes):
+    return replace(model, detector=replace(model.detector, thresholds=replace(model.detector.thresholds, **changes)))
+
+
+def deaf(model):
+    reach = model.detector.thresholds.reach
+    return with_thresholds(model, reach=reach._replace(in_use=reach.in_use & False))
+
+
+def jumpy(model):
+    return with_thresholds(model, factor=0.02 * model.detector.thresholds.factor)
 
 
 def failed(result):
@@ -62,7 +69,7 @@ def test_a_sound_refit_is_saved_and_has_not_learned_the_unlabelled_fault(model, 
 
 
 def test_a_deaf_candidate_fails_and_nothing_is_written(model, day, offer, tmp_path):
-    offer(with_thresholds_times(1e6, model))
+    offer(deaf(model))
     day.save(tmp_path)
     model.save(tmp_path / "old.model")
     files = {"model": "old.model", "out": "new.model", "commands": "commands.csv", "labels": "labels.csv"}
@@ -74,7 +81,7 @@ def test_a_deaf_candidate_fails_and_nothing_is_written(model, day, offer, tmp_pa
 
 
 def test_a_jumpy_candidate_fails(model, healthy, offer):
-    offer(with_thresholds_times(0.02, model))
+    offer(jumpy(model))
     model = replace(model, kernel_noise=KernelNoise(backend="ideal", prototypes=4, shots=1, variance=1e-12))
     result = satwarden.refit(healthy.telemetry, model, commands=healthy.commands)
     assert "Healthy stretches that end in alarm" in failed(result)
@@ -84,7 +91,7 @@ def test_a_jumpy_candidate_fails(model, healthy, offer):
 
 @pytest.mark.parametrize("is_labelled", [False, True])
 def test_a_candidate_need_not_repeat_a_slight_alarm_that_nobody_confirmed(bench, offer, is_labelled):
-    offer(with_thresholds_times(1e6, bench.model))
+    offer(deaf(bench.model))
     frames = bench.frames(20_000, seed=5)
     frames = frames.with_columns(pl.col("a") + 0.07 * pl.int_range(pl.len()).is_between(17_000, 17_100))
     [slight] = satwarden.triage(frames, bench.model).incidents
@@ -95,7 +102,7 @@ def test_a_candidate_need_not_repeat_a_slight_alarm_that_nobody_confirmed(bench,
 
 def test_a_candidate_must_find_a_low_score_that_lasted(bench, offer):
     old = bench.model.with_mission(Mission.model_validate({"detection": {"standing_after_s": 600}}))
-    offer(with_thresholds_times(1e6, old))
+    offer(deaf(old))
     frames = bench.frames(20_000, seed=5)
     frames = frames.with_columns(pl.col("a") + 0.07 * pl.int_range(pl.len()).is_between(17_000, 17_100))
     [lasting] = satwarden.triage(frames, old).incidents
