@@ -8,7 +8,7 @@ from satwarden.channels import Profile
 from satwarden.engine.incidents.expectations import WINDOW
 from satwarden.engine.incidents.sentences import STILL, SWING, Subject
 from satwarden.engine.incidents.spells import Samples
-from satwarden.engine.incidents.workspace import Workspace, isolated
+from satwarden.engine.incidents.workspace import Workspace
 from satwarden.engine.state import OpenIncident
 from satwarden.incident import Diagnosis
 from satwarden.models.detection.scorer import Breakdown
@@ -85,12 +85,11 @@ def _isolated(
         certain |= candidates & (alone > IMPLICATED) & (related | are_few)
     if are_few and not model.mission.dependencies:  # nor is a channel's own move any neighbour's doing
         certain |= (incident.moved > MOVED) & ~_switching(model, recent[:since])
-    elsewhere = np.zeros_like(kept)
-    elsewhere[isolated(other for other in work.tracking.incidents if other is not incident)] = True
+    elsewhere = work.faulty(other for other in work.tracking.incidents if other is not incident)
     if work.tracking.watch is not None:  # an accepted change is no more news than another incident's
         elsewhere |= work.tracking.watch.accepted
     # A silent channel's last value would make the sound ones beside it look off.
-    elsewhere |= work.block.reading.stale[row, : len(kept)] | np.isin(model.channels, model.ignored)
+    elsewhere |= work.silent(row)
     # A channel that reads what it never could in health may be hiding in a band that it has itself made wide.
     certain |= related & ~elsewhere & _plainly_off(model, recent, since)
     faulty = model.diagnoser.isolator.isolate(recent, since, incident.members, candidates, certain | elsewhere)

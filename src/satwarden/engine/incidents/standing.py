@@ -6,14 +6,12 @@ fault on its channels raises an incident of its own, linked to it.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from satwarden.engine.incidents.expectations import WINDOW
 from satwarden.engine.incidents.extent import HEALTHY_SPREADS
 from satwarden.engine.incidents.neighbours import Watch
-from satwarden.engine.incidents.workspace import Workspace, isolated
+from satwarden.engine.incidents.workspace import Workspace
 from satwarden.engine.state import OpenIncident
 from satwarden.models.detection.scorer import HOLD, SLIGHT, Summary, only
 from satwarden.models.forecast import robust
@@ -42,7 +40,7 @@ def news_of_neighbours(work: Workspace) -> np.ndarray | None:
     """The watch's scores, but for channels that a standing incident has reported."""
     if (watch := work.tracking.watch) is None or not watch.scores.any():
         return None
-    return watch.scores * ~_faulty(work, (each for each in work.tracking.incidents if each.stands))
+    return watch.scores * ~work.faulty(each for each in work.tracking.incidents if each.stands)
 
 
 def echoes_of_an_end(work: Workspace, row: int, alarmed: np.ndarray) -> np.ndarray:
@@ -63,7 +61,7 @@ def echoes_of_an_end(work: Workspace, row: int, alarmed: np.ndarray) -> np.ndarr
     # Limits, dead readings and the watch of neighbours raise the block's scores, and none of them has an echo.
     alarmed = alarmed & (scores.stuck <= 1) & (block.scores[row] <= block.scored.overall[row]) & ~block.warned[row]
     for incident in ending:
-        back = is_back & _faulty(work, [incident])
+        back = is_back & work.faulty([incident])
         if (own := alarmed & (back | (work.expectations.readers(back) & (scores.alone <= 1)))).any():
             echoes, incident.echo_until_frame = echoes | own, incident.echo_until_frame or frame + WINDOW
     return echoes
@@ -99,21 +97,12 @@ def present(incident: OpenIncident) -> Summary:
 
 
 def _watch_neighbours(work: Workspace) -> None:
-    tracking, faulty = work.tracking, _faulty(work, work.tracking.incidents)
-    silent = work.block.reading.stale[-1, : len(faulty)]
-    if work.model.ignored:
-        silent = silent | np.isin(work.model.channels, work.model.ignored)
+    tracking, faulty, silent = work.tracking, work.faulty(work.tracking.incidents), work.silent(-1)
     if (faulty | silent).any() or (tracking.watch and tracking.watch.accepted.any()):
         recent = work.frames(tracking.frames - WINDOW, tracking.frames - 1)
         tracking.watch = (tracking.watch or Watch.empty(len(faulty))).after(work.model, recent, faulty, silent)
     else:
         tracking.watch = None
-
-
-def _faulty(work: Workspace, incidents: Iterable[OpenIncident]) -> np.ndarray:
-    faulty = np.zeros(len(work.model.channels), bool)
-    faulty[isolated(incidents)] = True
-    return faulty
 
 
 def _affected(work: Workspace, incident: OpenIncident) -> Summary:

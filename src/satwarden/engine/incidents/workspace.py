@@ -57,6 +57,16 @@ class Workspace:
         """The channels of the developing incidents."""
         return reduce(or_, (each.members for each in self.developing), np.zeros(len(self.model.channels), bool))
 
+    def faulty(self, incidents: Iterable[OpenIncident]) -> np.ndarray:
+        """The channels that are themselves off in any of these incidents."""
+        known = (each.faulty for each in incidents if each.faulty is not None)
+        return reduce(or_, known, np.zeros(len(self.model.channels), bool))
+
+    def silent(self, row: int) -> np.ndarray:
+        """The channels that say nothing at this row of the block, be they stale or ignored."""
+        stale = self.block.reading.stale[row, : len(self.model.channels)]
+        return stale | np.isin(self.model.channels, self.model.ignored) if self.model.ignored else stale
+
     def scores(self, incident: OpenIncident) -> np.ndarray:
         """The block's scores (frames, channels), as this incident reads them."""
         if incident.stands and id(incident) not in self._standing_scores:
@@ -76,7 +86,7 @@ class Workspace:
             before = self.frames(first - frames, first - 1)
             return before, int(np.searchsorted(before.time_us, min(each.onset_us for each in tracking.incidents)))
 
-        rows, faulty = self._shown_trace(), tuple(isolated(tracking.incidents))
+        rows, faulty = self._shown_trace(), tuple(np.flatnonzero(self.faulty(tracking.incidents)).tolist())
         rows = rows if end - self._shown == len(rows) else rows[self._shown : end]
         tracking.correction, rows = self.expectations.follow(tracking.correction, rows, faulty, earlier)
         self.traces.append(rows)
@@ -149,10 +159,3 @@ class Workspace:
             stepped=step is not None,
             raised_young=bool(self.block.young[row, alarmed].any()),
         )
-
-
-def isolated(incidents: Iterable[OpenIncident]) -> list[int]:
-    """The faulty channels of all these incidents."""
-    return sorted(
-        {place for each in incidents if each.faulty is not None for place in np.flatnonzero(each.faulty).tolist()}
-    )
