@@ -147,6 +147,8 @@ def test_a_counter_is_told_in_counts():
     assert told(400 * ~AFTER, subject=resets).sentence() == f"fell back from 400 to 0 at {DAY} 08:00"
     to_and_fro = 46 + 9 * (AFTER & (MINUTES % 20 < 10))
     assert told(to_and_fro, subject=resets).sentence() == f"rose by 9 in 1 min {usual}; it also fell back 2 times"
+    thirds = 400 + np.clip(MINUTES + 1, 0, 10) / 3  # such as hours of operation
+    assert told(thirds, subject=resets).sentence() == f"rose by 3.33 in 10 min {usual}"
 
 
 def test_the_worst_that_a_channel_has_done_is_kept():

@@ -62,6 +62,7 @@ class Signature(NamedTuple):
     outline: Outline
     frames: int
     extent: Extent | None = None
+    waited: int = 0  # the quiet frames that cleared it
 
 
 class Look(NamedTuple):
@@ -103,6 +104,7 @@ class OpenIncident:
     step: Step | None = None  # that raised it, for as long as the channel has not come back
     stepped: bool = False  # it had one. The step back echoes in the windows, which must pass before it clears
     recurs: bool = False  # its channels were in another incident only lately
+    wait: int = 0  # quiet frames that it needs to clear, if more than is usual
     raised_young: bool = False  # soon after a break
     critical_since_us: int | None = None
     struck_frame: int = -EPOCH  # see `clearing.Calm`

@@ -82,6 +82,15 @@ def test_a_brief_fault_clears_and_does_not_hide_its_repeat(model, calm):
     assert 2000 <= watch.row(second.raised) < 2020
 
 
+def test_a_fault_that_keeps_coming_straight_back_is_not_raised_each_time_and_still_clears(model, calm):
+    frame, starts = calm.telemetry.frame[:3600], range(600, 2600, 150)
+    for first in starts:
+        frame = shifted(model, frame, "bus_voltage", 0.8, first, first + 20)
+    watch = Watch(model, calm).see(frame)
+    assert 2 <= len(watch.incidents) <= 3
+    assert starts[-1] + 20 < watch.row(watch.incidents[-1].cleared) < starts[-1] + 700
+
+
 @pytest.mark.parametrize("other", ["radio_temp", "bus_voltage", "wheel_2_temp"])
 def test_a_second_fault_during_the_first_is_raised(model, calm, other):
     frame = shifted(model, calm.telemetry.frame[:2400], "payload_temp", 0.6, 800)

@@ -2,7 +2,7 @@
 
 A fault may show only in sunlight or in one mode. So quiet counts in full only under the conditions in which the
 incident was raised. On sparse telemetry the hours count too, so that a few quiet passes are enough,
-unless the trouble has already come back once.
+unless the trouble has already come back once. If it comes straight back, the wait was too short, and is doubled.
 """
 
 from typing import NamedTuple
@@ -11,14 +11,14 @@ import numpy as np
 
 from satwarden.engine.block import Block
 from satwarden.engine.incidents import steps
-from satwarden.engine.state import OpenIncident
+from satwarden.engine.state import OpenIncident, Signature
 from satwarden.models.detection.scorer import ECHO, HOLD
 
 QUIET_FRAMES = 76
 QUIET_S, LEAST_FRAMES = 6 * 3600, 8
 RECURS_WITHIN_US = 7 * 86_400 * 10**6
 ELSEWHERE = 5  # quiet frames under other conditions that count as one
-OVER = QUIET_FRAMES * ELSEWHERE
+MOST_QUIET_FRAMES = 4 * QUIET_FRAMES
 
 
 class Calm(NamedTuple):
@@ -47,5 +47,19 @@ def calm(incident: OpenIncident, block: Block, scores: np.ndarray, rows: slice, 
     return Calm(
         strong_frame=np.maximum.accumulate(np.where(strong, frames, incident.strong_frame)),
         struck_frame=struck_frame,
-        quiet=np.minimum(total - np.maximum.accumulate(total * (strong & ~echoing)), OVER - strong),
+        quiet=np.minimum(total - np.maximum.accumulate(total * (strong & ~echoing)), enough(incident) - strong),
     )
+
+
+def enough(incident: OpenIncident) -> int:
+    """The quiet that clears it, as `Calm` counts."""
+    return max(incident.wait, QUIET_FRAMES) * ELSEWHERE
+
+
+def is_over(incident: OpenIncident) -> bool:
+    return incident.quiet >= enough(incident)
+
+
+def wait_after(last: Signature, frames_since: int) -> int:
+    """For an incident on the channels of one that cleared this long ago."""
+    return min(2 * last.waited, MOST_QUIET_FRAMES) if frames_since <= min(last.waited, QUIET_FRAMES) else 0

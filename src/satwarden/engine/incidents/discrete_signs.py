@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from satwarden.engine.incidents import spells
-from satwarden.engine.incidents.signs import FEWEST, Sign, Traits, when
+from satwarden.engine.incidents.signs import FEWEST, Sign, Traits, digits_for, when
 from satwarden.engine.incidents.spells import Before, Samples
 from satwarden.units import duration, number, period_for
 
@@ -42,7 +42,8 @@ def _count(channel: Traits, during: Samples, before: Before | None) -> Sign:
     usual_falls = spans_s[-1] / counting.reset_spacing_s if counting and counting.style == "busy" else 0
     if falls > 3 * usual_falls and not is_burst:
         at = int(steps.argmin())
-        text = f"fell back from {channel.told(counts[at], 12)} to {channel.told(counts[at + 1], 12)}"
+        digits = digits_for(counts[at], counts[at + 1])
+        text = f"fell back from {channel.told(counts[at], digits)} to {channel.told(counts[at + 1], digits)}"
         text += f" at {when(during.time_us[at])}" + (f", one of {falls} falls" if falls > 1 else "")
         return Sign("fell", text, (3, falls))
     if is_fast := bool(excess.max() > (0 if is_burst else -excess.min())):
@@ -52,7 +53,7 @@ def _count(channel: Traits, during: Samples, before: Before | None) -> Sign:
         start, end = spells.stall(counts, channel.mean * (spans_s := np.append(0, spans_s)))
         rise, span_s, bound = max(counts[end] - counts[start], 0), spans_s[end] - spans_s[start], "only "
         from_us = int(np.append(from_us, during.time_us)[start])
-    moved = f"rose by {bound}{channel.told(rise, 12)}" if rise else "did not rise"
+    moved = f"rose by {bound}{channel.told(rise, 3)}" if rise else "did not rise"
     text = f"{moved} in {duration(span_s)} from {when(from_us)}, against {_rate(channel.mean)}"
     text += f"; it also fell back {'once' if falls == 1 else f'{falls} times'}" * bool(falls)
     weight = (2 + 2 * (is_fast and is_burst), abs(rise - channel.mean * span_s), falls)

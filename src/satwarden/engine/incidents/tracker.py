@@ -52,7 +52,8 @@ class Tracker(Workspace):
         tracking = self.tracking
         if incident.revision:
             review(self, incident, row, cleared=True)
-            closed = incident.revision, suppression.signature(self, incident)
+            waited = self.block.first + row - incident.strong_frame if clearing.is_over(incident) else 0
+            closed = incident.revision, suppression.signature(self, incident)._replace(waited=waited)
             tracking.closed = (*tracking.closed, closed)[-CLOSED_KEPT:]
         self.show(row)
         tracking.incidents = tuple(other for other in tracking.incidents if other is not incident)
@@ -97,7 +98,9 @@ class Tracker(Workspace):
         block = self.block
         frames = block.first + np.arange(row, len(block.trace))
         scores = block.scores[row:, incident.members].max(1)
-        due = (frames >= incident.review_frame) | (self._calm(incident, slice(row, None)).quiet >= clearing.OVER)
+        due = (frames >= incident.review_frame) | (
+            self._calm(incident, slice(row, None)).quiet >= clearing.enough(incident)
+        )
         if incident.stands:
             return row + int(due.argmax()) if due.any() else len(block.trace)
         if incident.revision is None:
@@ -172,7 +175,7 @@ class Tracker(Workspace):
     def _attend(self, incident: OpenIncident, row: int) -> None:
         block, frame = self.block, self.block.first + row
         self.tracking.involved = self.tracking.involved | incident.members
-        if incident.quiet >= clearing.OVER:
+        if clearing.is_over(incident):
             standing.absorb_if_slight(self, incident)
             self.close(incident, row)
             return

@@ -120,12 +120,14 @@ class Workspace:
         frame, raised_us = self.block.first + row, int(self.block.trace.time_us[row])
         recent = self.frames(frame - LOOKBACK + 1, frame)
         names = set(self.names(alarmed))  # a fault began after the last incident on its channels had cleared
-        ends = [
-            microseconds(revision.updated)
-            for revision, _ in self.tracking.closed
+        ends = {
+            microseconds(revision.updated): signature
+            for revision, signature in self.tracking.closed
             if names.intersection(revision.channels)
-        ]
-        recent = recent[min(int(np.searchsorted(recent.time_us, max(ends, default=-(2**62)))), len(recent) - 1) :]
+        }
+        ended_us = max(ends, default=-(2**62))
+        recent = recent[min(int(np.searchsorted(recent.time_us, ended_us)), len(recent) - 1) :]
+        recurs = raised_us - ended_us < clearing.RECURS_WITHIN_US
         scores = self.block.scored.breakdown(row)
         lead = onset.lead(recent, alarmed, scores, self.model.detector.schema)
         before = self.frames(frame - lead - BEFORE, frame - lead - 1)
@@ -154,7 +156,8 @@ class Workspace:
             lately=nothing,
             lately_since_us=raised_us,
             raised_from=self.scorer.reported,
-            recurs=raised_us - max(ends, default=-(2**62)) < clearing.RECURS_WITHIN_US,
+            recurs=recurs,
+            wait=clearing.wait_after(ends[ended_us], len(recent)) if recurs else 0,
             step=step,
             stepped=step is not None,
             raised_young=bool(self.block.young[row, alarmed].any()),
