@@ -36,6 +36,14 @@ def test_the_model_s_own_satellite_needs_none(model, faulty):
     assert not fit_trims(model, open_telemetry(faulty.telemetry), faulty.commands).trims
 
 
+def test_a_short_stream_of_the_model_s_own_satellite_gets_no_trim(model):
+    """Begun on a steep slope, the relations' moving averages lag, and that looks like an offset."""
+    flight = simulate(8, seed=100)
+    for begin in range(0, 2700, 20):
+        first = open_telemetry(flight.telemetry[begin : begin + sensor_trim.LEAST_FRAMES])
+        assert not fit_trims(model, first, flight.commands).trims, begin
+
+
 def test_known_errors_are_found_and_a_fault_in_the_first_orbit_is_not_taken_for_one(model):
     flight = simulate(3, seed=5, faults=[Fault("bearing_friction", "wheel_1", start_s=4000, size=0.3)])
     frame = flight.telemetry.frame.with_columns(pl.col("bus_voltage") + 0.1, pl.col("wheel_1_power") * 1.03 + 0.2)

@@ -87,7 +87,9 @@ def _trimmed(model: Model, first: Telemetry, commands: Commands | None, outliers
     ]
     if len(first) >= LEAST_FRAMES:
         trims = _corrected(model, first[:_CORRECTED_FRAMES], commands, trims)
-    return FittedTrims(trims, tuple(notes))
+    # In a short window, the relations' own error passes for an offset. The detector does not share that error.
+    trimmed, raw = (np.nansum(_output(model, first[:EARLY_FRAMES], commands, by).trace.scores) for by in (trims, {}))
+    return FittedTrims({}) if trimmed > raw else FittedTrims(trims, tuple(notes))
 
 
 def _aligned(model: Model, first: Telemetry, commands: Commands | None) -> Alignment | None:
